@@ -1,5 +1,6 @@
 # The stack of `./run demo`, under the same launcher: Postgres, Redis, the web server, the Celery
-# workers and beat, and the simulated hall, whose BMCs and hosts live on loopback addresses.
+# workers and beat, Prometheus, Alertmanager, and the simulated hall, whose BMCs and hosts live on
+# loopback addresses.
 name: gpufleet
 
 services:

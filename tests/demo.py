@@ -17,13 +17,16 @@ GPUFLEET = (sys.executable, "-m", "gpufleet")
 class Demo:
     """`with Demo("--bare", "--nodes", "8") as demo:` serves at `demo.url` until the block ends.
 
-    Inside the block, `stop()` and `start()` resume the same hall.
+    Inside the block, `stop()` and `start()` resume the same hall. Prometheus and Alertmanager
+    cost CPU, and run only with `monitoring=True`.
     """
 
     command = "demo"
 
-    def __init__(self, *options, gpufleet=GPUFLEET, environment=None):
+    def __init__(self, *options, gpufleet=GPUFLEET, environment=None, monitoring=False):
         self.options = [str(option) for option in options]
+        if not monitoring:
+            self.options.append("--no-monitoring")
         self.gpufleet = gpufleet
         self.environment = environment
         self.port = free_port()

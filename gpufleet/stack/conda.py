@@ -10,6 +10,8 @@ from pathlib import Path
 
 from rattler import Gateway, VirtualPackage, install, solve
 
+from gpufleet.stack.programs import INSTALLED_MARK
+
 
 async def install_package(specification: str, prefix: Path) -> None:
     downloads = prefix.parent / "downloads"
@@ -23,6 +25,7 @@ async def install_package(specification: str, prefix: Path) -> None:
             virtual_packages=VirtualPackage.detect(),
         )
         await install(records, prefix, cache_dir=downloads / "packages", show_progress=False)
+        (prefix / INSTALLED_MARK).touch()
 
 
 if __name__ == "__main__":

@@ -1,7 +1,7 @@
 """What the launcher shows in the terminal."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 
 from rich.console import Console
@@ -32,13 +32,16 @@ class Display:
         seconds = time.monotonic() - started_at
         self._print(Text.assemble(("ok ", "green"), doing, (f" ({seconds:.1f} s)", "dim")))
 
-    def welcome(self, url: str, state: StateDirectory, record: Record) -> None:
+    def welcome(
+        self, url: str, monitors: Mapping[str, str], state: StateDirectory, record: Record
+    ) -> None:
         # A real fleet's output may well end up in a journal.
         password = record.operator_password if record.simulated_nodes else f"in {state.access}"
         rows = {
             "Control room": f"{url}/",
             "Admin": f"{url}/admin/",
             "API": f"{url}/api/v1/",
+            **{name.title(): address for name, address in monitors.items()},
             "Login": f"{OPERATOR}, password {password}",
             "Tenants": ", ".join(record.tenant_tokens),
             "API tokens": f"in {state.access}",

@@ -1,15 +1,18 @@
 """Starts the whole stack, keeps it running until a signal comes, and stops it."""
 
+import os
 import signal
 import threading
 import time
 from contextlib import suppress
+from urllib.parse import urlsplit
 
 from apps.core.commands import BadInput, NegativeAnswer
 from gpufleet.stack import services
 from gpufleet.stack.display import Display
 from gpufleet.stack.errors import BadOption, StackError
 from gpufleet.stack.external import require_database, require_redis
+from gpufleet.stack.monitoring import Monitoring
 from gpufleet.stack.options import Options, http_url, own_url
 from gpufleet.stack.ports import LOOPBACK, require_free
 from gpufleet.stack.postgres import Postgres
@@ -53,6 +56,12 @@ def _checked_record(options: Options, state: StateDirectory) -> Record:
     return record
 
 
+def _allowed_hosts(direct_url: str) -> str:
+    """Prometheus calls the web port by its address, whatever name people know it by."""
+    address = urlsplit(direct_url).netloc.rpartition(":")[0]
+    return ",".join(filter(None, [os.environ.get("GPUFLEET_ALLOWED_HOSTS"), address]))
+
+
 class Stack:
     def __init__(self, options: Options, state: StateDirectory, record: Record) -> None:
         self.options, self.state, self.record = options, state, record
@@ -60,13 +69,17 @@ class Stack:
         self.supervisor = Supervisor(state.logs, self.display.note)
         self.postgres = Postgres(state.postgres, record.ports["postgres"], record.postgres_password)
         self.redis = Redis(record.ports["redis"], record.redis_password)
-        self.url = options.url or own_url(options.listen, record.ports["web"])
+        direct_url = own_url(options.listen, record.ports["web"])
+        self.monitoring = Monitoring(state.monitoring, record, direct_url, self.supervisor)
+        self.url = options.url or direct_url
         self.environment = {
             "DATABASE_URL": options.database_url or self.postgres.url,
             "REDIS_URL": options.redis_url or self.redis.url,
             "GPUFLEET_STATE_DIR": str(state.path),
             "GPUFLEET_URL": self.url,
             "GPUFLEET_SECRET_KEY": record.secret_key,
+            "GPUFLEET_MONITORING_TOKEN": record.monitoring_token,
+            "GPUFLEET_ALLOWED_HOSTS": _allowed_hosts(direct_url),
             "GPUFLEET_DEMO": "true" if options.demo else "false",
         }
 
@@ -115,9 +128,11 @@ class Stack:
                 services.beat(environment),
             )
             supervisor.wait_until_ready()
+        if self.options.monitoring:
+            self.monitoring.start()
 
     def _serve(self) -> None:
-        self.display.welcome(self.url, self.state, self.record)
+        self.display.welcome(self.url, self.monitoring.urls, self.state, self.record)
         demo = self.options.demo
         if demo and not demo.bare:
             settling = Settling(self.url, self.state, self.record, demo, self.display.note)
@@ -125,6 +140,7 @@ class Stack:
         published: dict[str, int] = {}
         while not self.supervisor.stop_requested:
             self.state.mark_running(for_seconds=WATCH_SECONDS)
+            self.monitoring.start_once_fetched()
             self.supervisor.restart_the_dead()
             self.supervisor.trim_logs()
             if self.supervisor.process_ids != published:
@@ -141,6 +157,9 @@ class Stack:
             "simulator_url": simulator_url if self.options.demo else None,
             "database_url": self.environment["DATABASE_URL"],
             "redis_url": self.environment["REDIS_URL"],
+            "prometheus_url": self.monitoring.urls.get("prometheus"),
+            "alertmanager_url": self.monitoring.urls.get("alertmanager"),
+            "monitoring_token": self.record.monitoring_token,
             **self.record.logins,
             "processes": self.supervisor.process_ids,
         }

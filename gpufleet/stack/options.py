@@ -25,6 +25,7 @@ class Options:
     state_directory: Path
     port: int | None
     listen: str
+    monitoring: bool
     url: str = ""
     demo: DemoOptions | None = None
     database_url: str = field(default="", repr=False)
@@ -51,6 +52,12 @@ def add_shared_arguments(parser: ArgumentParser) -> None:
         default=LOOPBACK,
         metavar="ADDRESS",
         help=f"the IP address of the web port ({LOOPBACK})",
+    )
+    parser.add_argument(
+        "--no-monitoring",
+        action="store_false",
+        dest="monitoring",
+        help="start no Prometheus and no Alertmanager, as for a site that runs its own",
     )
 
 

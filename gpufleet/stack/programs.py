@@ -5,7 +5,7 @@ import pwd
 import re
 import subprocess
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,28 +24,65 @@ class Program:
     will_do: Callable[[Path], bool]
     conda_package: str
     conda_major_version: int
-    also_in: Iterable[Path] = ()
+    also_in: Sequence[Path] = ()
 
 
 def find_or_install(program: Program, supervisor: Supervisor) -> Path:
-    on_path = [Path(entry) for entry in os.get_exec_path()]
-    if found := _find(program, [*on_path, *program.also_in]):
+    if found := find(program):
         return found
-    prefix = _cache_directory() / f"{program.conda_package}-{program.conda_major_version}"
+    prefix = _prefix(program)
     remedy = f"Install {program.title} and put {program.names[0]} on PATH."
     try:
-        _install_once(program, prefix, supervisor)
+        if not is_fetched(program):
+            supervisor.report(fetch_notice(program))
+            supervisor.run("conda-forge", fetch_command(program))
     except (OSError, StackError) as error:
         raise StackError(
             f"{program.title} is missing, and conda-forge did not supply it ({error}). {remedy}"
         ) from error
-    if found := _find(program, [prefix / "bin"]):
+    if found := find(program):
         return found
     raise StackError(f"{program.title} is missing, and the copy in {prefix} does not run. {remedy}")
 
 
+def find(program: Program) -> Path | None:
+    """The machine's own copy, or else one that was fetched earlier."""
+    fetched = [_prefix(program) / "bin"] if is_fetched(program) else []
+    return first_that_will_do(program.names, program.will_do, [*program.also_in, *fetched])
+
+
+def first_that_will_do(
+    names: Sequence[str], will_do: Callable[[Path], bool], also_in: Sequence[Path] = ()
+) -> Path | None:
+    directories = [*map(Path, os.get_exec_path()), *also_in]
+    paths = ((directory / name).absolute() for directory in directories for name in names)
+    return next((path for path in paths if os.access(path, os.X_OK) and will_do(path)), None)
+
+
+def is_fetched(program: Program) -> bool:
+    return os.access(_prefix(program) / INSTALLED_MARK, os.F_OK)
+
+
+def fetch_notice(program: Program) -> str:
+    return f"Fetching {program.title} from conda-forge into {_prefix(program)}"
+
+
+def fetch_command(program: Program) -> Command:
+    specification = f"{program.conda_package} {program.conda_major_version}.*"
+    return Command(
+        [sys.executable, "-m", "gpufleet.stack.conda", specification, _prefix(program)],
+        environment=os.environ,
+        directory=PACKAGES_ROOT,
+        umask=0o022,
+    )
+
+
 def major_version(executable: Path, account: pwd.struct_passwd | None = None) -> int:
-    """0 if the account cannot run the program, as when it lies in root's home."""
+    return version(executable, account)[0]
+
+
+def version(executable: Path, account: pwd.struct_passwd | None = None) -> tuple[int, int]:
+    """(0, 0) if the account cannot run the program, as when it lies in root's home."""
     try:
         answer = subprocess.run(
             [executable, "--version"],
@@ -57,20 +94,13 @@ def major_version(executable: Path, account: pwd.struct_passwd | None = None) ->
             extra_groups=[] if account else None,
         )
     except (OSError, subprocess.TimeoutExpired):
-        return 0
-    version = re.search(rb"(\d+)\.\d", answer.stdout)
-    return int(version[1]) if version else 0
+        return 0, 0
+    numbers = re.search(rb"(\d+)\.(\d+)", answer.stdout)
+    return (int(numbers[1]), int(numbers[2])) if numbers else (0, 0)
 
 
-def _find(program: Program, directories: list[Path]) -> Path | None:
-    return next(filter(program.will_do, _executables(program, directories)), None)
-
-
-def _executables(program: Program, directories: list[Path]) -> Iterator[Path]:
-    for directory in directories:
-        for name in program.names:
-            if os.access(directory / name, os.X_OK):
-                yield (directory / name).absolute()
+def _prefix(program: Program) -> Path:
+    return _cache_directory() / f"{program.conda_package}-{program.conda_major_version}"
 
 
 def _cache_directory() -> Path:
@@ -80,20 +110,3 @@ def _cache_directory() -> Path:
         # Postgres will not run as root, and no other user can reach root's home.
         return Path("/var/cache/gpufleet")
     return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "gpufleet"
-
-
-def _install_once(program: Program, prefix: Path, supervisor: Supervisor) -> None:
-    if (prefix / INSTALLED_MARK).exists():
-        return
-    supervisor.report(f"Fetching {program.title} from conda-forge into {prefix}")
-    specification = f"{program.conda_package} {program.conda_major_version}.*"
-    supervisor.run(
-        "conda-forge",
-        Command(
-            [sys.executable, "-m", "gpufleet.stack.conda", specification, prefix],
-            environment=os.environ,
-            directory=PACKAGES_ROOT,
-            umask=0o022,
-        ),
-    )
-    (prefix / INSTALLED_MARK).touch()

@@ -28,6 +28,7 @@ class Record:
     simulated_nodes: int  # 0 for a stack of real servers
     tenant_tokens: dict[str, str]
     operator_token: str = field(default_factory=_token)
+    monitoring_token: str = field(default_factory=_token)
     operator_password: str = field(default_factory=lambda: secrets.token_hex(12))
     secret_key: str = field(default_factory=_secret)
     postgres_password: str = field(default_factory=_secret)
@@ -84,7 +85,7 @@ class Record:
 
     def with_free_ports(self, *, web: int) -> Self:
         ports = {"web": web}
-        for name in ("postgres", "redis", "simulator"):
+        for name in ("postgres", "redis", "simulator", "prometheus", "alertmanager"):
             ports[name] = free_port(preferred=self.ports.get(name), avoiding=ports.values())
         return replace(self, ports=ports)
 

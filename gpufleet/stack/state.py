@@ -21,6 +21,7 @@ class StateDirectory:
         self.record = self.path / "stack.json"
         self.settling = self.path / "settling.json"
         self.logs = self.path / "logs"
+        self.monitoring = self.path / "monitoring"
         self.postgres = self.path / "postgres"
         self.simulator = self.path / "simulator"
         self._heartbeat = self.path / "heartbeat"

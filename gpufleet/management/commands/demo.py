@@ -38,5 +38,12 @@ class Command(GpufleetCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         demo = DemoOptions(options["nodes"], options["speed"], options["bare"], options["instant"])
-        state_directory = options["state_dir"] or default_state_directory()
-        launch(Options(state_directory, options["port"], options["listen"], demo=demo))
+        launch(
+            Options(
+                state_directory=options["state_dir"] or default_state_directory(),
+                port=options["port"],
+                listen=options["listen"],
+                monitoring=options["monitoring"],
+                demo=demo,
+            )
+        )

@@ -35,6 +35,7 @@ class Command(GpufleetCommand):
                 state_directory=options["state_dir"] or default_state_directory(),
                 port=options["port"],
                 listen=options["listen"],
+                monitoring=options["monitoring"],
                 url=options["url"] or "",
                 database_url=os.environ.get("DATABASE_URL", ""),
                 redis_url=os.environ.get("REDIS_URL", ""),
