@@ -21,6 +21,7 @@ class BurnInTest(StrEnum):
     IBSTAT = "ibstat"
     MEMORY = "memory"
     STRESS = "stress"
+    NVIDIA_SMI = "nvidia-smi"
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,8 @@ class BurnIn:
                 return _across_pair(self.partner, gpu_count)
             case BurnInTest.IBSTAT:
                 return Invocation(["ibstat"], MINUTE)
+            case BurnInTest.NVIDIA_SMI:
+                return Invocation(["nvidia-smi", "-q"], 2 * MINUTE)
             case BurnInTest.MEMORY:
                 return Invocation(["dcgmi", "diag", "-r", "memtest", "-j"], 2 * HOUR)
             case BurnInTest.STRESS:

@@ -1,22 +1,27 @@
-"""From a line in the kernel log to an acknowledged report, by way of an outbox on disk."""
+"""Counts and reports each GPU error once, whether the kernel log tells of it or the driver."""
 
 import logging
+import os
 import threading
+import time
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
-from typing import Any
 
-from agent import store
-from agent.kernel_log import EventReader, KernelEvent, Kind, Severity, severity
-from agent.uplink import Courier, Uplink
+from agent.hardware import GpuEvent
+from agent.kernel_log import (
+    EventReader,
+    KernelEvent,
+    Kind,
+    Severity,
+    is_graded_by_its_line,
+    severity,
+)
+from agent.outbox import Outbox
 
 logger = logging.getLogger(__name__)
 
-MAX_LINE_CHARACTERS = 1000
-MAX_BATCH = 100
-MAX_WAITING = 1000
+ECHO_SECONDS = 10.0
 
 
 @dataclass(frozen=True)
@@ -26,6 +31,10 @@ class ErrorKey:
     pci: str
     severity: Severity
 
+    @classmethod
+    def of(cls, event: KernelEvent) -> "ErrorKey":
+        return cls(event.kind, event.code, event.pci, event.severity)
+
 
 @dataclass(frozen=True)
 class Tally:
@@ -34,31 +43,33 @@ class Tally:
     missed_records: int
 
 
+class Witnesses:
+    """Several witnesses tell of one error, in any order. The one that has told most is believed."""
+
+    def __init__(self) -> None:
+        self._told: dict[ErrorKey, tuple[float, Counter[str]]] = {}
+
+    def is_news(self, witness: str, event: KernelEvent) -> bool:
+        key, now = ErrorKey.of(event), time.monotonic()
+        last_at, told = self._told.get(key, (now, Counter()))
+        if now - last_at > ECHO_SECONDS:
+            told.clear()
+        known = max(told.values(), default=0)
+        told[witness] += 1
+        self._told[key] = now, told
+        return told[witness] > known
+
+
 class FaultReporter:
-    def __init__(self, uplink: Uplink, outbox: Path, boot_id: str) -> None:
-        self._uplink = uplink
+    def __init__(self, outbox: Outbox) -> None:
         self._outbox = outbox
-        self._boot_id = boot_id
         self._reader = EventReader()
-        self._courier = Courier("fault report", self._push)
+        self._witnesses = Witnesses()
         self._lock = threading.Lock()
-        self._stopped = False
         self._counts: Counter[ErrorKey] = Counter()
         self._last_xids: dict[str, int] = {}
         self._next_sequence: int | None = None
         self._missed_records = 0
-        saved = store.load(outbox, {})
-        self._waiting: list[dict[str, Any]] = saved.get("waiting", [])
-        self._queued_up_to: int = saved["sequence"] if saved.get("boot_id") == boot_id else -1
-
-    def start(self) -> None:
-        if self._waiting:
-            self._courier.nudge()
-
-    def stop(self) -> None:
-        self._courier.stop()
-        with self._lock:
-            self._stopped = True
 
     def tally(self) -> Tally:
         with self._lock:
@@ -69,55 +80,37 @@ class FaultReporter:
         with self._lock:
             self._note_gap_before(sequence)
             events = self._reader.read(message)
-            for event in events:
-                self._counts[ErrorKey(event.kind, event.code, event.pci, event.severity)] += 1
-                if event.kind is Kind.XID:
-                    self._last_xids[event.pci] = event.code
-            if not events or sequence <= self._queued_up_to:
-                return
-            for position, event in enumerate(events):
-                self._queue(f"{self._boot_id}:{sequence}:{position}", event)
-            self._queued_up_to = sequence
-            self._save()
-        self._courier.nudge()
+            is_old = sequence <= self._outbox.sequence
+            news = {
+                f"{sequence}:{position}": event
+                for position, event in enumerate(events)
+                if is_old or self._witnesses.is_news("kernel log", event)
+            }
+            for event in news.values():
+                self._count(event)
+            if events and not is_old:
+                self._outbox.put(news, sequence)
+
+    def hear(self, announced: GpuEvent) -> None:
+        """Takes an event from the driver. One that only its line can grade is left to the log."""
+        if is_graded_by_its_line(announced.code):
+            return
+        witness = "double-bit ECC event" if announced.double_bit_ecc else "critical Xid event"
+        pci, code = announced.pci, announced.code
+        line = f"NVRM: Xid (PCI:{pci}): {code}, from NVML's {witness}"
+        event = KernelEvent(Kind.XID, code, pci, severity(Kind.XID, code, line), line)
+        with self._lock:
+            if self._witnesses.is_news(witness, event):
+                self._count(event)
+                self._outbox.put({f"nvml:{os.urandom(6).hex()}": event})
+
+    def _count(self, event: KernelEvent) -> None:
+        self._counts[ErrorKey.of(event)] += 1
+        if event.kind is Kind.XID:
+            self._last_xids[event.pci] = event.code
 
     def _note_gap_before(self, sequence: int) -> None:
         if self._next_sequence is not None and (missed := sequence - self._next_sequence):
             logger.warning("The kernel overwrote %d log records before they were read.", missed)
             self._missed_records += missed
         self._next_sequence = sequence + 1
-
-    def _queue(self, event_id: str, event: KernelEvent) -> None:
-        line = event.line[:MAX_LINE_CHARACTERS]
-        self._waiting.append(
-            {"id": event_id, "kind": event.kind, "code": event.code, "pci": event.pci, "line": line}
-        )
-        if len(self._waiting) > MAX_WAITING:
-            # A flood of application errors must neither fill the disk nor push out a fatal one.
-            self._waiting.remove(next(filter(_is_survivable, self._waiting), self._waiting[-1]))
-
-    def _push(self) -> None:
-        while batch := self._next_batch():
-            self._uplink.post("faults", {"events": batch})
-            acknowledged = {event["id"] for event in batch}
-            with self._lock:
-                self._waiting = [e for e in self._waiting if e["id"] not in acknowledged]
-                self._save()
-
-    def _next_batch(self) -> list[dict[str, Any]]:
-        with self._lock:
-            return [] if self._stopped else self._waiting[:MAX_BATCH]
-
-    def _save(self) -> None:
-        if self._stopped:
-            return
-        position = {"boot_id": self._boot_id, "sequence": self._queued_up_to}
-        try:
-            store.save(self._outbox, position | {"waiting": self._waiting})
-        except OSError as error:
-            # A tenant who fills the disk must not silence the node.
-            logger.warning("Fault reports are kept in memory only: %s", error)
-
-
-def _is_survivable(event: dict[str, Any]) -> bool:
-    return severity(event["kind"], event["code"], event["line"]) is not Severity.FATAL

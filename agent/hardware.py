@@ -36,6 +36,10 @@ class Reading(StrEnum):
     UNCORRECTABLE_REMAPPED_ROWS = "DCGM_FI_DEV_UNCORRECTABLE_REMAPPED_ROWS"
     CORRECTABLE_REMAPPED_ROWS = "DCGM_FI_DEV_CORRECTABLE_REMAPPED_ROWS"
     ROW_REMAP_FAILED = "DCGM_FI_DEV_ROW_REMAP_FAILURE"
+    ROW_REMAP_PENDING = "DCGM_FI_DEV_ROW_REMAP_PENDING"
+    NVLINK_CRC_ERRORS = "DCGM_FI_DEV_NVLINK_CRC_FLIT_ERROR_COUNT_TOTAL"
+    NVLINK_REPLAYS = "DCGM_FI_DEV_NVLINK_REPLAY_ERROR_COUNT_TOTAL"
+    NVLINK_RECOVERIES = "DCGM_FI_DEV_NVLINK_RECOVERY_ERROR_COUNT_TOTAL"
     LAST_XID = "DCGM_FI_DEV_XID_ERRORS"
 
 
@@ -75,6 +79,22 @@ class Gpus(Protocol):
 
     def reports(self, nonce: bytes) -> Sequence[GpuReport]:
         """From each GPU that can sign one, in order. It may raise or hang as `sample` does."""
+
+
+@dataclass(frozen=True)
+class GpuEvent:
+    """An error that the driver announced. A double-bit ECC error has the code of its Xid."""
+
+    pci: str
+    code: int
+    double_bit_ecc: bool = False
+
+
+class GpuEvents(Protocol):
+    def follow(self, deliver: Callable[[GpuEvent], None]) -> None:
+        """Returns promptly, even if the driver hangs, and delivers errors as they happen."""
+
+    def stop(self) -> None: ...
 
 
 class KernelLog(Protocol):
@@ -164,9 +184,31 @@ class Port:
     guid: str  # As ibstat prints it.
 
 
+class LinkReading(StrEnum):
+    """What can be read from an InfiniBand port, under node_exporter's names."""
+
+    STATE = "node_infiniband_state_id"
+    TIMES_DOWNED = "node_infiniband_link_downed_total"
+    SYMBOL_ERRORS = "node_infiniband_symbol_error_total"
+
+
+@dataclass(frozen=True)
+class LinkSample:
+    device: str  # mlx5_0
+    port: str  # 1
+    readings: Mapping[LinkReading, int]
+
+
+class Links(Protocol):
+    def sample(self) -> Sequence[LinkSample]:
+        """InfiniBand ports only: an Ethernet port of the same adapters may rightly be down."""
+
+
 @dataclass(frozen=True)
 class Hardware:
     gpus: Gpus
+    gpu_events: GpuEvents
+    links: Links
     kernel_log: KernelLog
     disks: Sequence[Disk]  # The first one boots.
     ports: Sequence[Port]

@@ -27,6 +27,7 @@ class KernelEvent:
     line: str
 
 
+DOUBLE_BIT_ERROR_XID = 48
 FALLEN_OFF_THE_BUS = 79
 NVLINK_XIDS = range(144, 151)
 RECOVERY_ACTION_XID = 154
@@ -70,6 +71,10 @@ def severity(kind: str, code: int, line: str) -> Severity:
     if code == RECOVERY_ACTION_XID and _ASKS_FOR_RESET.search(line):
         return Severity.FATAL
     return _XID_SEVERITY.get(code, Severity.DEGRADED)
+
+
+def is_graded_by_its_line(xid: int) -> bool:
+    return xid in NVLINK_XIDS or xid == RECOVERY_ACTION_XID
 
 
 def pci_slot(address: str) -> str:

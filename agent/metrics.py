@@ -1,9 +1,10 @@
-"""The /metrics page: dcgm-exporter's names, labels and units, then the agent's own series."""
+"""The /metrics page: dcgm-exporter's series, then node_exporter's, then the agent's own."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache
 
 from agent.faults import Tally
-from agent.hardware import Gpu, Reading
+from agent.hardware import Gpu, LinkReading, LinkSample, Reading
 from agent.sampler import Snapshot
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
@@ -24,7 +25,16 @@ _FAMILIES = {
     Reading.UNCORRECTABLE_REMAPPED_ROWS: ("counter", "Rows remapped after uncorrectable errors."),
     Reading.CORRECTABLE_REMAPPED_ROWS: ("counter", "Rows remapped after correctable errors."),
     Reading.ROW_REMAP_FAILED: ("gauge", "1 if a row could not be remapped."),
+    Reading.ROW_REMAP_PENDING: ("gauge", "1 if a row will be remapped at the next reset."),
+    Reading.NVLINK_CRC_ERRORS: ("counter", "NVLink flow-control CRC errors."),
+    Reading.NVLINK_REPLAYS: ("counter", "NVLink packets sent again."),
+    Reading.NVLINK_RECOVERIES: ("counter", "Times that an NVLink had to be recovered."),
     Reading.LAST_XID: ("gauge", "The latest Xid of this boot."),
+}
+_LINK_FAMILIES = {
+    LinkReading.STATE: ("gauge", "State of the port: 1 down, 2 init, 3 armed, 4 active."),
+    LinkReading.TIMES_DOWNED: ("counter", "Times that the link failed to recover and went down."),
+    LinkReading.SYMBOL_ERRORS: ("counter", "Minor errors on the link's lanes."),
 }
 _ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
 
@@ -32,7 +42,11 @@ Series = tuple[str, float]  # The labels in their braces, and the value.
 
 
 def render(hostname: str, snapshot: Snapshot, tally: Tally) -> str:
-    lines = [*_exporter_lines(hostname, snapshot, tally.last_xids), *_own_lines(snapshot, tally)]
+    lines = [
+        *_exporter_lines(hostname, snapshot, tally.last_xids),
+        *_link_lines(snapshot.links),
+        *_own_lines(snapshot, tally),
+    ]
     return "\n".join(lines) + "\n"
 
 
@@ -54,11 +68,18 @@ def _exporter_lines(
         yield from _family(reading, kind, meaning, series[reading])
 
 
+def _link_lines(links: Sequence[LinkSample]) -> Iterator[str]:
+    labelled = [(_labels(device=link.device, port=link.port), link.readings) for link in links]
+    for reading, (kind, meaning) in _LINK_FAMILIES.items():
+        series = [(labels, known[reading]) for labels, known in labelled if reading in known]
+        yield from _family(reading, kind, meaning, series)
+
+
 def _own_lines(snapshot: Snapshot, tally: Tally) -> Iterator[str]:
     yield from _family(
         "gpufleet_xid_errors_total",
         "counter",
-        "Xid and SXid errors in the kernel log of this boot.",
+        "Xid and SXid errors of this boot, from the kernel log or the driver.",
         [
             (_labels(kind=key.kind, code=key.code, pci=key.pci, severity=key.severity), count)
             for key, count in tally.errors.items()
@@ -85,10 +106,12 @@ def _own_lines(snapshot: Snapshot, tally: Tally) -> Iterator[str]:
 
 
 def _family(name: str, kind: str, meaning: str, series: Iterable[Series]) -> list[str]:
+    name = str(name)  # An enum is slow to format.
     lines = [f"{name}{labels} {value}" for labels, value in series]
     return [f"# HELP {name} {meaning}", f"# TYPE {name} {kind}", *lines] if lines else []
 
 
+@cache
 def _gpu_labels(gpu: Gpu, hostname: str) -> str:
     domain, _, slot = gpu.pci.partition(":")
     return _labels(

@@ -19,6 +19,7 @@ from agent.hardware import Gpu, Hardware, Invocation
 from agent.http import HttpError, Request, Response, json_response
 from agent.jobs import Busy, Jobs
 from agent.orders import Deploy, Erase, Order, parse_daemon_command, parse_order, parse_secret
+from agent.outbox import Outbox
 from agent.pairing import LAUNCH_ROUTE, PAIR_LIMIT_SECONDS, Pairings
 from agent.sampler import Sampler
 from agent.uplink import Courier, Uplink
@@ -51,11 +52,12 @@ class Agent:
         self._settings = settings
         self._hardware = hardware
         self._uplink = uplink
-        self._sampler = Sampler(hardware.gpus)
+        self._sampler = Sampler(hardware.gpus, hardware.links)
         self._attester = Attester(hardware.tpm)
         self._gpu_attester = GpuAttester(hardware.gpus)
         self._check_in = Courier("check-in", self._send_check_in)
-        self._faults = FaultReporter(uplink, settings.state_dir / "outbox.json", settings.boot_id)
+        self._outbox = Outbox(uplink, settings.state_dir / "outbox.json", settings.boot_id)
+        self._faults = FaultReporter(self._outbox)
         this_boot = settings.state_dir / settings.boot_id
         self._jobs = Jobs(this_boot / "jobs", on_late_end=self._check_in.nudge)
         self._erased = this_boot / "erased.json"
@@ -63,12 +65,14 @@ class Agent:
 
     def start(self) -> None:
         self._check_in.nudge()
-        self._faults.start()
+        self._outbox.start()
         self._hardware.kernel_log.follow(self._faults.read)
+        self._hardware.gpu_events.follow(self._faults.hear)
 
     def stop(self) -> None:
         self._check_in.stop()
-        self._faults.stop()
+        self._hardware.gpu_events.stop()
+        self._outbox.stop()
         self._jobs.stop()
 
     def __call__(self, request: Request) -> Response:

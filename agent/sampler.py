@@ -6,7 +6,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from agent.hardware import Gpu, Gpus, GpuSample
+from agent.hardware import Gpu, Gpus, GpuSample, Links, LinkSample
 
 logger = logging.getLogger(__name__)
 
@@ -16,13 +16,16 @@ class Snapshot:
     samples: Sequence[GpuSample] | None  # None until the GPUs have answered once.
     age_seconds: float
     ever_seen: Sequence[Gpu]
+    links: Sequence[LinkSample]
 
 
 class Sampler:
     """Samples on demand, with at most one call in flight."""
 
-    def __init__(self, gpus: Gpus) -> None:
+    def __init__(self, gpus: Gpus, links: Links) -> None:
         self._gpus = gpus
+        self._links = links
+        self._link_samples: Sequence[LinkSample] = ()
         self._changed = threading.Condition()
         self._samples: Sequence[GpuSample] | None = None
         self._ever_seen: dict[str, Gpu] = {}
@@ -40,11 +43,13 @@ class Sampler:
             patience_left = self._asked_at + patience_seconds - time.monotonic()
             self._changed.wait_for(lambda: not self._in_flight, patience_left)
             age_seconds = time.monotonic() - self._sampled_at
-            return Snapshot(self._samples, age_seconds, list(self._ever_seen.values()))
+            ever_seen = list(self._ever_seen.values())
+            return Snapshot(self._samples, age_seconds, ever_seen, self._link_samples)
 
     def _sample(self) -> None:
         samples = None
         try:
+            self._link_samples = self._links.sample()  # Each counter is a call to firmware.
             samples = self._gpus.sample()
             self._complaint = ""
         except Exception as error:

@@ -3,20 +3,24 @@
 import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from http.client import HTTPResponse
 from pathlib import Path
 from urllib.request import Request
 
 from agent.attestation import Tpm
 from agent.hardware import Hardware
+from agent.kernel_log import Kind, Severity, severity
 from agent.node import Agent, Mode, Settings
 from agent.uplink import Uplink, direct_network
 from simulators.blueprint import Blueprint
 from simulators.clock import Clock
 from simulators.disks import SECTOR_BYTES, FileDisk
+from simulators.gpu_events import SimulatedGpuEvents
 from simulators.gpus import SimulatedGpus
 from simulators.host_state import HostState, RunningSystem
-from simulators.kernel_log import FileKernelLog
+from simulators.kernel_log import FileKernelLog, xid_line
+from simulators.links import SimulatedLinks
 from simulators.machine import GpuModule
 from simulators.measured_boot import implant_measurement, measure_boot
 from simulators.network_boot import network_boot
@@ -66,6 +70,8 @@ class Boot:
         self.gpus = SimulatedGpus(blueprint, modules, state)
         self.kernel_log = FileKernelLog(memory / "kernel.log")
         self.agent: Agent | None = None
+        self._gpu_events = SimulatedGpuEvents()
+        self._new_agent: Callable[[], Agent] | None = None
 
     def find_system(self) -> RunningSystem | None:
         """Blocks while the firmware runs. None if nothing boots."""
@@ -87,18 +93,47 @@ class Boot:
             boot_id=system.boot_id,
             state_dir=self._memory / "agent",
         )
-        tools = SimulatedTools(blueprint, self.gpus, self._state, self._uptime)
-        ports = ibstat.ports(blueprint)
-        disks = [disk for n, disk in enumerate(self._disks) if n not in system.hidden_disks]
-        hardware = Hardware(self.gpus, self.kernel_log, disks, ports, tools, self._tpm(system))
+        hardware = Hardware(
+            gpus=self.gpus,
+            gpu_events=self._gpu_events,
+            links=SimulatedLinks(self._state),
+            kernel_log=self.kernel_log,
+            disks=[disk for n, disk in enumerate(self._disks) if n not in system.hidden_disks],
+            ports=ibstat.ports(blueprint),
+            tools=SimulatedTools(blueprint, self.gpus, self._state, self._uptime),
+            tpm=self._tpm(system),
+        )
         moved = system.url.rstrip("/") in self._site.former_control_urls
         uplink = Uplink(self._site.control_url if moved else system.url, system.token, self._send)
-        self.agent = Agent(settings, hardware, uplink)
-        self.agent.start()
+        self._new_agent = partial(Agent, settings, hardware, uplink)
+        self.notice_faults()
+
+    def notice_faults(self) -> None:
+        self.gpus.notice_faults()
+        if self._state.faults.agent_stopped:
+            agent, self.agent = self.agent, None
+            if agent:
+                agent.stop()
+        elif self._new_agent and not self.agent:
+            self.agent = self._new_agent()
+            self.agent.start()
+
+    def raise_xid(self, code: int, pci: str, logged: bool = True) -> None:
+        line = xid_line(code, pci)
+        if severity(Kind.XID, code, line) is Severity.FATAL:
+            self._state.faults.fatal_xids.setdefault(pci, code)
+        if logged:
+            self.kernel_log.write(line)
+        self._gpu_events.announce(code, pci)
+
+    def load_driver(self) -> None:
+        for pci, code in self._state.faults.xid_at_boot.items():
+            self.raise_xid(code, pci)
 
     def end(self) -> None:
         if self.agent:
             self.agent.stop()
+        self.gpus.notice_faults()
         self._uptime.end()
 
     def _tpm(self, system: RunningSystem) -> Tpm:

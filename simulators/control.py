@@ -11,6 +11,8 @@ from simulators.host import Host, HostIsOff
 # Each kind of fault, with the fields that it takes.
 FAULT_KINDS = {
     "xid": ("code", "gpu"),
+    "xid_at_boot": ("code", "gpu"),
+    "nvml_xid": ("code", "gpu"),
     "kernel_log": ("line",),
     "implant": (),
     "kernel_implant": (),
@@ -29,7 +31,17 @@ FAULT_KINDS = {
     "slow_link": (),
     "missing_gpu": (),
     "fails_under_load": ("gpu",),
+    "row_remap_failure": ("gpu",),
+    "row_remap_pending": ("gpu",),
+    "uncorrectable_ecc": ("gpu",),
+    "nvlink_errors": ("gpu",),
+    "overheats": ("gpu",),
+    "infiniband_flaps": (),
+    "gpus_hang": (),
+    "agent_stopped": (),
+    "bmc_critical": (),
 }
+XID_CODES = range(1, 100_000)
 MAX_LINE_CHARACTERS = 8192
 
 
@@ -96,7 +108,11 @@ def _inject(host: Host, fault: Mapping[str, Any]) -> None:
     try:
         match kind:
             case "xid":
-                host.raise_xid(fields.integer(fault, "code", range(1, 100_000)), gpu)
+                host.raise_xid(fields.integer(fault, "code", XID_CODES), gpu)
+            case "nvml_xid":
+                host.raise_xid(fields.integer(fault, "code", XID_CODES), gpu, logged=False)
+            case "xid_at_boot":
+                host.raise_xid_at_every_boot(fields.integer(fault, "code", XID_CODES), gpu)
             case "kernel_log":
                 limit = f"text of 1 to {MAX_LINE_CHARACTERS} characters"
                 host.log(fields.text(fault, "line", f"(?s).{{1,{MAX_LINE_CHARACTERS}}}", limit))

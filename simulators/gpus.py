@@ -1,21 +1,29 @@
 """Eight H100s, whose heat and power follow their load."""
 
+import math
+import threading
 import time
 from collections.abc import Sequence
 
 from agent.hardware import Gpu, GpuReport, GpuSample, Reading
-from agent.kernel_log import FALLEN_OFF_THE_BUS
+from agent.kernel_log import DOUBLE_BIT_ERROR_XID, FALLEN_OFF_THE_BUS
 from simulators.blueprint import Blueprint
 from simulators.gpu_attestation import signed_report
 from simulators.gpu_firmware import GpuFirmware
-from simulators.host_state import HostState
+from simulators.host_state import Faults, HostState
 from simulators.machine import GpuModule
 
 IDLE_WATTS = 70
 FULL_WATTS = 700
 MEMORY_MIB = 81_079
-DOUBLE_BIT_ERROR_XID = 48
 ROW_REMAP_FAILURE_XID = 64
+OVERHEATED_CELSIUS = 94
+# A bad NVLink's errors, in each second of wall time, in which Prometheus lives.
+NVLINK_ERROR_RATES = {
+    Reading.NVLINK_CRC_ERRORS: 500,
+    Reading.NVLINK_REPLAYS: 50,
+    Reading.NVLINK_RECOVERIES: 1,
+}
 
 
 class SimulatedGpus:
@@ -28,7 +36,13 @@ class SimulatedGpus:
         self._state = state
         self._load = 0.0
         self._joules = [0.0] * len(self._gpus)
+        self._bad_nvlink_seconds = [0.0] * len(self._gpus)
         self._metered_at = time.monotonic()
+        self._faults_changed = threading.Condition()
+
+    @property
+    def faults(self) -> Faults:
+        return self._state.faults
 
     @property
     def installed(self) -> Sequence[Gpu]:
@@ -59,9 +73,21 @@ class SimulatedGpus:
         wanted = IDLE_WATTS + self._load * (FULL_WATTS - IDLE_WATTS)
         return min(wanted, self._modules[gpu.index].power_limit_watts)
 
+    def celsius(self, gpu: Gpu) -> int:
+        if gpu.index in self.faults.overheats:
+            return OVERHEATED_CELSIUS
+        return round(25 + gpu.index % 4 + self.watts(gpu) / 15)
+
+    def notice_faults(self) -> None:
+        """Wakes a call that hangs, in case it no longer has to."""
+        with self._faults_changed:
+            self._faults_changed.notify_all()
+
     def sample(self) -> list[GpuSample]:
+        with self._faults_changed:
+            self._faults_changed.wait_for(lambda: not self.faults.gpus_hang)
         self._meter()
-        return [GpuSample(gpu, self._readings(gpu)) for gpu in self.on_the_bus()]
+        return [GpuSample(gpu, self.readings(gpu)) for gpu in self.on_the_bus()]
 
     def reports(self, nonce: bytes) -> list[GpuReport]:
         able = self.on_the_bus() if self._blueprint.gpus_report else []
@@ -77,11 +103,18 @@ class SimulatedGpus:
         seconds, self._metered_at = now - self._metered_at, now
         for gpu in self.installed:
             self._joules[gpu.index] += self.watts(gpu) * seconds
+        for index in self.faults.nvlink_errors:
+            self._bad_nvlink_seconds[index] += seconds
 
-    def _readings(self, gpu: Gpu) -> dict[Reading, float]:
-        celsius = round(25 + gpu.index % 4 + self.watts(gpu) / 15)
+    def readings(self, gpu: Gpu) -> dict[Reading, float]:
+        faults, xid, celsius = self.faults, self.fatal_xid(gpu), self.celsius(gpu)
+        remap_failed = xid == ROW_REMAP_FAILURE_XID or gpu.index in faults.row_remap_failure
+        remap_pending = int(gpu.index in faults.row_remap_pending)
+        bad_seconds = self._bad_nvlink_seconds[gpu.index]
         used_mib = round(0.9 * self._load * MEMORY_MIB)
-        double_bit_errors = int(self.fatal_xid(gpu) == DOUBLE_BIT_ERROR_XID)
+        double_bit_errors = int(
+            xid == DOUBLE_BIT_ERROR_XID or gpu.index in faults.uncorrectable_ecc
+        )
         return {
             Reading.SM_CLOCK_MHZ: 1980 if self._load else 345,
             Reading.MEMORY_CLOCK_MHZ: 2619,
@@ -96,6 +129,8 @@ class SimulatedGpus:
             Reading.MEMORY_USED_MIB: used_mib,
             Reading.UNCORRECTABLE_ECC_ERRORS: double_bit_errors,
             Reading.UNCORRECTABLE_REMAPPED_ROWS: double_bit_errors,
-            Reading.CORRECTABLE_REMAPPED_ROWS: 0,
-            Reading.ROW_REMAP_FAILED: int(self.fatal_xid(gpu) == ROW_REMAP_FAILURE_XID),
+            Reading.CORRECTABLE_REMAPPED_ROWS: remap_pending,
+            Reading.ROW_REMAP_FAILED: int(remap_failed),
+            Reading.ROW_REMAP_PENDING: remap_pending,
+            **{name: math.ceil(rate * bad_seconds) for name, rate in NVLINK_ERROR_RATES.items()},
         }

@@ -8,14 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 
 from agent.http import Request, Response
-from agent.kernel_log import Kind, Severity, severity
 from simulators.blueprint import DISKS, GPU_SLOTS, PEAK_WATTS, Blueprint
 from simulators.boot import Boot, Site
 from simulators.disks import holds_tenant_data
 from simulators.firmware import Firmware
 from simulators.gpus import FULL_WATTS
 from simulators.host_state import Attachment, Faults, HostState
-from simulators.kernel_log import xid_line
 from simulators.machine import BadFirmwareImage, BootDevice, GpuModule
 from simulators.network_boot import ToldToPowerOff
 from simulators.uptime import PowerLost
@@ -71,6 +69,10 @@ class Host:
             return STANDBY_WATTS
         chassis = CHASSIS_IDLE_WATTS + boot.gpus.load * (CHASSIS_PEAK_WATTS - CHASSIS_IDLE_WATTS)
         return chassis + sum(map(boot.gpus.watts, boot.gpus.installed))
+
+    @property
+    def critical(self) -> bool:
+        return self._state.faults.seen_by_the_bmc
 
     @property
     def bmc_down(self) -> bool:
@@ -169,22 +171,26 @@ class Host:
         """Changes made to them in this block are saved."""
         with self._changing() as state:
             yield state.faults
+            if self._boot:
+                self._boot.notice_faults()
 
     def clear_faults(self) -> None:
-        with self._changing() as state:
-            state.faults = Faults()
+        with self.faults():
+            self._state.faults = Faults()
 
     def log(self, message: str) -> None:
         with self._lock:
             self._running().kernel_log.write(message)
 
-    def raise_xid(self, code: int, gpu: int) -> None:
-        line = xid_line(code, GPU_SLOTS[gpu])
+    def raise_xid(self, code: int, gpu: int, logged: bool = True) -> None:
+        with self._changing():
+            self._running().raise_xid(code, GPU_SLOTS[gpu], logged)
+
+    def raise_xid_at_every_boot(self, code: int, gpu: int) -> None:
         with self._changing() as state:
-            boot = self._running()
-            if severity(Kind.XID, code, line) is Severity.FATAL:
-                state.faults.fatal_xids.setdefault(GPU_SLOTS[gpu], code)
-            boot.kernel_log.write(line)
+            state.faults.xid_at_boot[GPU_SLOTS[gpu]] = code
+            if state.system:
+                self._running().raise_xid(code, GPU_SLOTS[gpu])
 
     @contextmanager
     def _changing(self) -> Iterator[HostState]:
@@ -207,10 +213,10 @@ class Host:
             threading.Thread(target=self._start_up, args=[self._boot], daemon=True).start()
 
     def _stop(self) -> None:
+        self._state.faults.power_off()
         if self._boot:
             self._boot.end()
         self._boot, self._state.system, self._state.powered = None, None, False
-        self._state.faults.fatal_xids.clear()
 
     def _start_up(self, boot: Boot) -> None:
         try:
@@ -226,5 +232,6 @@ class Host:
             if system and boot is self._boot:
                 # Saved first: once the agent has checked in, a restart must bring back this boot.
                 self._state.system = system
+                boot.load_driver()
                 self._state.save(self._state_file)
                 boot.run(system)

@@ -21,13 +21,32 @@ class Faults:
     network_down: bool = False
     slow_link: bool = False
     missing_gpu: bool = False
+    bmc_critical: bool = False
+    infiniband_flaps: bool = False
     erase_fails: list[int] = field(default_factory=list)  # Positions of disks.
     erase_lies: list[int] = field(default_factory=list)
     skips_disk: list[int] = field(default_factory=list)
     fails_under_load: list[int] = field(default_factory=list)  # Indexes of GPUs.
     gpu_swapped: list[int] = field(default_factory=list)
     gpu_firmware_altered: list[int] = field(default_factory=list)
-    fatal_xids: dict[str, int] = field(default_factory=dict)  # By PCI slot, until power-off.
+    row_remap_failure: list[int] = field(default_factory=list)
+    nvlink_errors: list[int] = field(default_factory=list)
+    overheats: list[int] = field(default_factory=list)
+    xid_at_boot: dict[str, int] = field(default_factory=dict)  # By PCI slot.
+    # The rest end with a power-off.
+    fatal_xids: dict[str, int] = field(default_factory=dict)
+    row_remap_pending: list[int] = field(default_factory=list)
+    uncorrectable_ecc: list[int] = field(default_factory=list)
+    gpus_hang: bool = False
+    agent_stopped: bool = False
+
+    def power_off(self) -> None:
+        self.fatal_xids, self.row_remap_pending, self.uncorrectable_ecc = {}, [], []
+        self.gpus_hang = self.agent_stopped = False
+
+    @property
+    def seen_by_the_bmc(self) -> bool:
+        return self.bmc_critical or (bool(self.fatal_xids) and not self.agent_push_down)
 
     @property
     def firmware_implant(self) -> bool:

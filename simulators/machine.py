@@ -43,6 +43,10 @@ class Machine(Protocol):
     def power_watts(self) -> float: ...
 
     @property
+    def critical(self) -> bool:
+        """Whether the BMC's own sensors see a part that has failed."""
+
+    @property
     def bmc_down(self) -> bool: ...
 
     @property

@@ -13,7 +13,8 @@ from agent.installation import TOWARDS_CONTROL_PLANE
 from agent.linux.disks import find_disks
 from agent.linux.kmsg import Kmsg
 from agent.linux.nvml import NvmlGpus
-from agent.linux.ports import find_ports
+from agent.linux.nvml_events import NvmlEvents
+from agent.linux.ports import SysfsLinks, find_ports
 from agent.linux.programs import SubprocessTools
 from agent.linux.settings import HostSettings
 from agent.linux.tpm import ToolsTpm
@@ -29,6 +30,8 @@ def open_agent(host: HostSettings, root: Path) -> Iterator[Server]:
     boot_id = (root / "proc/sys/kernel/random/boot_id").read_text().strip()
     hardware = Hardware(
         gpus=NvmlGpus(),
+        gpu_events=NvmlEvents(),
+        links=SysfsLinks(root),
         kernel_log=Kmsg(root / "dev/kmsg"),
         disks=find_disks(root) if host.mode is Mode.SERVICE else [],
         ports=find_ports(root),

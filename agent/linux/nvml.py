@@ -12,6 +12,21 @@ from agent.linux.nvml_reports import collect_reports
 
 MIB = 2**20
 Readings = dict[Reading, float]
+# The field that holds a GPU's total, and the one that holds a single link's count.
+_NVLINK_FIELDS = {
+    Reading.NVLINK_CRC_ERRORS: (
+        pynvml.NVML_FI_DEV_NVLINK_CRC_FLIT_ERROR_COUNT_TOTAL,
+        pynvml.NVML_FI_DEV_NVLINK_ERROR_DL_CRC,
+    ),
+    Reading.NVLINK_REPLAYS: (
+        pynvml.NVML_FI_DEV_NVLINK_REPLAY_ERROR_COUNT_TOTAL,
+        pynvml.NVML_FI_DEV_NVLINK_ERROR_DL_REPLAY,
+    ),
+    Reading.NVLINK_RECOVERIES: (
+        pynvml.NVML_FI_DEV_NVLINK_RECOVERY_ERROR_COUNT_TOTAL,
+        pynvml.NVML_FI_DEV_NVLINK_ERROR_DL_RECOVERY,
+    ),
+}
 
 
 class NvmlGpus:
@@ -102,12 +117,33 @@ def _memory_temperature(handle: Any) -> Readings:
 
 
 def _remapped_rows(handle: Any) -> Readings:
-    correctable, uncorrectable, _, failed = pynvml.nvmlDeviceGetRemappedRows(handle)
+    correctable, uncorrectable, pending, failed = pynvml.nvmlDeviceGetRemappedRows(handle)
     return {
         Reading.CORRECTABLE_REMAPPED_ROWS: correctable,
         Reading.UNCORRECTABLE_REMAPPED_ROWS: uncorrectable,
         Reading.ROW_REMAP_FAILED: failed,
+        Reading.ROW_REMAP_PENDING: pending,
     }
+
+
+def _nvlink_errors(handle: Any) -> Readings:
+    """Where a GPU keeps no total, its links are added up."""
+    links = range(pynvml.NVML_NVLINK_MAX_LINKS)
+    return {
+        reading: sum(counts)
+        for reading, (total, of_link) in _NVLINK_FIELDS.items()
+        if (counts := _counts(handle, [total]) or _counts(handle, [(of_link, n) for n in links]))
+    }
+
+
+def _counts(handle: Any, fields: list[Any]) -> list[int]:
+    answers = pynvml.nvmlDeviceGetFieldValues(handle, fields)
+    narrow = pynvml.NVML_VALUE_TYPE_UNSIGNED_INT
+    return [
+        answer.value.uiVal if answer.valueType == narrow else answer.value.ullVal
+        for answer in answers
+        if answer.nvmlReturn == pynvml.NVML_SUCCESS
+    ]
 
 
 _QUERIES = (
@@ -127,4 +163,5 @@ _QUERIES = (
     _memory,
     _memory_temperature,
     _remapped_rows,
+    _nvlink_errors,
 )

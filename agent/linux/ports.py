@@ -2,12 +2,38 @@
 
 from pathlib import Path
 
-from agent.hardware import Port
+from agent.hardware import LinkReading, LinkSample, Port
 from agent.linux.sysfs import attribute
+
+_FILES = {
+    LinkReading.STATE: "state",  # 4: ACTIVE
+    LinkReading.TIMES_DOWNED: "counters/link_downed",
+    LinkReading.SYMBOL_ERRORS: "counters/symbol_error",
+}
+
+
+class SysfsLinks:
+    def __init__(self, root: Path) -> None:
+        self._root = root
+
+    def sample(self) -> list[LinkSample]:
+        paths = _port_paths(self._root)
+        return [_link(path) for path in paths if attribute(path / "link_layer") == "InfiniBand"]
 
 
 def find_ports(root: Path) -> list[Port]:
-    return [_port(path) for path in sorted(root.glob("sys/class/infiniband/*/ports/*"))]
+    return [_port(path) for path in _port_paths(root)]
+
+
+def _port_paths(root: Path) -> list[Path]:
+    return sorted((root / "sys/class/infiniband").glob("*/ports/*"))
+
+
+def _link(path: Path) -> LinkSample:
+    texts = {reading: attribute(path / name).partition(":")[0] for reading, name in _FILES.items()}
+    # A virtual function's counters read "N/A (no PMA)".
+    readings = {reading: int(text) for reading, text in texts.items() if text.isdecimal()}
+    return LinkSample(path.parents[1].name, path.name, readings)
 
 
 def _port(path: Path) -> Port:

@@ -106,7 +106,7 @@ class HostSystem:
             Model=self._personality.model,
             BiosVersion=machine.firmware["bios"],
             PowerState="PoweringOn" if self._hung else "On" if machine.powered else "Off",
-            Status=HEALTHY,
+            Status=HEALTHY | {"HealthRollup": "Critical" if machine.critical else "OK"},
             ProcessorSummary={"Count": CPUS},
             Links={"Chassis": [link(self.chassis_path)], "ManagedBy": [link(self.manager_path)]},
             **parts,

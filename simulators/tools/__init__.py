@@ -5,7 +5,7 @@ from agent.pairing import Partner
 from simulators.blueprint import Blueprint
 from simulators.gpus import SimulatedGpus
 from simulators.host_state import HostState
-from simulators.tools import dcgmi, ibstat, mpi, nccl
+from simulators.tools import dcgmi, ibstat, mpi, nccl, nvidia_smi
 from simulators.uptime import Uptime
 
 LEVEL_3_SECONDS = 15 * 60
@@ -58,7 +58,9 @@ class SimulatedTools:
                 self._work(ALL_REDUCE_SECONDS, load=0.5)
                 return mpi.orted(self._participant())
             case ["ibstat"]:
-                return ibstat.adapters(self._blueprint)
+                return ibstat.adapters(self._blueprint, self._state.faults.infiniband_flaps)
+            case ["nvidia-smi", "-q"]:
+                return nvidia_smi.query(self._gpus, self._state.firmware["gpu"])
         raise FileNotFoundError(f"the simulated host cannot run `{' '.join(command)}`")
 
     def _participant(self) -> nccl.Participant:

@@ -13,14 +13,17 @@ def ports(blueprint: Blueprint) -> list[Port]:
     ]
 
 
-def adapters(blueprint: Blueprint) -> ToolRun:
-    blocks = (_adapter(blueprint, index, port) for index, port in enumerate(ports(blueprint)))
+def adapters(blueprint: Blueprint, first_is_down: bool) -> ToolRun:
+    working = range(first_is_down, len(_LINK_LAYERS) - 1)
+    blocks = (
+        _adapter(blueprint, index, port, up=index in working)
+        for index, port in enumerate(ports(blueprint))
+    )
     return ToolRun(0, "".join(blocks))
 
 
-def _adapter(blueprint: Blueprint, index: int, port: Port) -> str:
+def _adapter(blueprint: Blueprint, index: int, port: Port, up: bool) -> str:
     infiniband = port.link_layer == "InfiniBand"
-    up = index < len(_LINK_LAYERS) - 1
     lid = blueprint.number * INFINIBAND_PORTS + index
     return f"""\
 CA '{port.name}'
@@ -32,7 +35,7 @@ CA '{port.name}'
 \tSystem image GUID: {port.guid}
 \tPort 1:
 \t\tState: {"Active" if up else "Down"}
-\t\tPhysical state: {"LinkUp" if up else "Disabled"}
+\t\tPhysical state: {"LinkUp" if up else "Polling" if infiniband else "Disabled"}
 \t\tRate: {400 if infiniband else 100 if up else 40}
 \t\tBase lid: {lid if infiniband else 0}
 \t\tLMC: 0

@@ -9,9 +9,11 @@ from agent.uplink import Uplink
 from simulators.blueprint import Blueprint
 from simulators.clock import InstantClock
 from simulators.disks import FileDisk
+from simulators.gpu_events import SimulatedGpuEvents
 from simulators.gpus import SimulatedGpus
 from simulators.host_state import HostState
 from simulators.kernel_log import FileKernelLog
+from simulators.links import SimulatedLinks
 from simulators.machine import GpuModule
 from simulators.tools import SimulatedTools, ibstat
 from simulators.tpm import SoftwareTpm
@@ -35,8 +37,16 @@ class Node:
         self.disks = [self.disk(position) for position in range(3)]
         self.log = FileKernelLog(directory / "kernel.log")
         tools = SimulatedTools(blueprint, gpus, self.state, self.uptime)
+        self.events, links = SimulatedGpuEvents(), SimulatedLinks(self.state)
         self.hardware = Hardware(
-            gpus, self.log, self.disks, ibstat.ports(blueprint), tools, SoftwareTpm(b"seed")
+            gpus,
+            self.events,
+            links,
+            self.log,
+            self.disks,
+            ibstat.ports(blueprint),
+            tools,
+            SoftwareTpm(b"seed"),
         )
         self.agent = None
         self.url = ""

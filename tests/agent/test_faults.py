@@ -1,6 +1,6 @@
 import threading
 
-from agent import faults
+from agent import outbox
 from simulators.kernel_log import FileKernelLog, xid_line
 from tests.agent.stand_in import eventually
 
@@ -47,7 +47,8 @@ def test_a_restarted_agent_sends_what_it_missed_and_nothing_acknowledged(node, p
     node.start()
     node.log.write(xid_line(13, PCI))
     eventually(lambda: plane.faults)
-    eventually(lambda: "NVRM" not in (node.directory / "agent/outbox.json").read_text())
+    saved = node.directory / "agent/outbox.json"
+    eventually(lambda: saved.exists() and "NVRM" not in saved.read_text())
     node.agent.stop()
     node.log.write(xid_line(79, PCI))
     node.start()
@@ -67,8 +68,8 @@ def test_a_superseded_agent_stops_trying(node, plane):
 
 def test_a_flood_is_bounded_and_batched_and_keeps_the_fatal_error(node, plane):
     node.start()
-    node.log.write("\n".join([xid_line(79, PCI)] + [xid_line(31, PCI)] * faults.MAX_WAITING))
-    eventually(lambda: len(plane.faults) == faults.MAX_WAITING)
+    node.log.write("\n".join([xid_line(79, PCI)] + [xid_line(31, PCI)] * outbox.MAX_WAITING))
+    eventually(lambda: len(plane.faults) == outbox.MAX_WAITING)
     assert codes(plane)[0] == 79
     assert max(map(len, plane.batches)) == 100
 

@@ -50,7 +50,7 @@ def test_names_and_types_are_dcgm_exporters(node):
     node.log.write(xid_line(31, PCI))
     ours = {tuple(r.split()[2:]) for r in node.metrics().splitlines() if r.startswith("# TYPE DC")}
     assert len(ours) == len(Reading)
-    assert ours <= known
+    assert ours - known == {("DCGM_FI_DEV_ROW_REMAP_PENDING", "gauge")}  # Not among its defaults.
 
 
 def test_repeats_are_counted_and_a_lost_gpu_keeps_only_its_xid(node):

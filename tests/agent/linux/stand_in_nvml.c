@@ -1,9 +1,12 @@
 /* Eight GPUs behind the calls of libnvidia-ml that the agent makes. Tests set the variables. */
+#include <poll.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
-enum { OK = 0, NOT_SUPPORTED = 3, DRIVER_NOT_LOADED = 9, GPU_IS_LOST = 15 };
+enum { OK = 0, NOT_SUPPORTED = 3, DRIVER_NOT_LOADED = 9, TIMEOUT = 10, GPU_IS_LOST = 15 };
 
 int driver_loaded = 1;
 int data_centre_board = 1;
@@ -11,6 +14,9 @@ int lost_gpu = -1;
 int lost_gpu_answers = GPU_IS_LOST;
 int confidential = 1;
 int protected_pcie = 0;
+int nvlink_totals = 0;
+int waits_hang = 0;
+int registered_gpus = 0; /* In the latest event set. */
 
 typedef intptr_t gpu; /* Its index plus one, since a handle is never null. */
 typedef unsigned long long u64;
@@ -65,9 +71,50 @@ int nvmlDeviceGetRemappedRows(gpu g, unsigned *corr, unsigned *unc, unsigned *pe
 int nvmlDeviceGetFieldValues(
     gpu g, int count, struct { unsigned id, scope; u64 times[2]; int type, status; u64 value; } *field
 ) {
-    field->status = field->id == 82 ? data_centre(g) : NOT_SUPPORTED;
-    field->type = 1, field->value = 47;
+    for (; count--; field++) {
+        unsigned id = field->id;
+        field->status = data_centre(g), field->type = 3;
+        if (id == 82) field->type = 1, field->value = 47;
+        else if (nvlink_totals && (id == 38 || id == 52 || id == 59)) field->value = (u64)id << 32;
+        else if (id >= 161 && id <= 163 && field->scope < 18) field->value = 10 * (id - 160);
+        else field->status = NOT_SUPPORTED;
+    }
     return any(g);
+}
+
+/* An event set is a pipe. A test announces an event to the latest one. */
+typedef struct { gpu device; u64 type, data; unsigned instances[2]; } event;
+typedef struct { int pipe[2]; u64 wanted[9]; } event_set;
+static event_set *latest;
+
+void announce(int index, int type, int data) {
+    event e = {index + 1, type, data};
+    if (latest && latest->wanted[e.device] & type) write(latest->pipe[1], &e, sizeof e);
+}
+int nvmlEventSetCreate(event_set **set) {
+    registered_gpus = 0;
+    latest = *set = calloc(1, sizeof **set);
+    return pipe(latest->pipe);
+}
+int nvmlEventSetFree(event_set *set) {
+    if (set == latest) latest = NULL, registered_gpus = 0;
+    return close(set->pipe[0]) | close(set->pipe[1]);
+}
+int nvmlDeviceGetSupportedEventTypes(gpu g, u64 *types) {
+    *types = data_centre_board ? 0x1f : 0x1c;
+    return any(g);
+}
+int nvmlDeviceRegisterEvents(gpu g, u64 types, event_set *set) {
+    if (types & 3 && !data_centre_board) return NOT_SUPPORTED;
+    set->wanted[g] = types, registered_gpus++;
+    return any(g);
+}
+int nvmlEventSetWait_v2(event_set *set, event *e, unsigned milliseconds) {
+    while (waits_hang) usleep(10000);
+    if (!driver_loaded) return DRIVER_NOT_LOADED;
+    if (poll(&(struct pollfd){set->pipe[0], POLLIN}, 1, milliseconds) < 1) return TIMEOUT;
+    read(set->pipe[0], e, sizeof *e);
+    return OK;
 }
 
 int nvmlSystemGetDriverVersion(char *text, unsigned size) {

@@ -7,10 +7,11 @@ import pytest
 
 from agent.attestation import Attester, TpmRefused
 from agent.erase import Erasure, erase_disk
-from agent.hardware import Invocation, Reading
+from agent.hardware import Invocation, LinkReading, Reading
 from agent.linux.disks import find_disks
 from agent.linux.kmsg import Kmsg
 from agent.linux.nvml import NvmlGpus
+from agent.linux.ports import SysfsLinks
 from agent.linux.programs import SubprocessTools
 from apps.attestation.evidence import Challenge, Identity, appraise
 from simulators.measured_boot import reference_log
@@ -51,6 +52,26 @@ def test_gpus_give_every_reading_and_a_report_and_a_lost_one_drops_out(real, nod
         node.state.faults.fatal_xids[samples[3].gpu.pci] = 79
     assert [s.gpu for s in gpus.sample()] == [s.gpu for s in samples if s.gpu.index != 3]
     assert [report.chain_pem for report in gpus.reports(nonce)] == chains[:3] + chains[4:]
+
+
+def test_links_give_every_reading_of_the_infiniband_ports_and_show_one_going_down(real, node, tree):
+    def write_port(index, state, errors, link_layer="InfiniBand"):
+        path = f"sys/class/infiniband/mlx5_{index}/ports/1"
+        tree.write(path, link_layer=link_layer, state=state)
+        tree.write(f"{path}/counters", link_downed=errors, symbol_error=errors)
+
+    for index in range(8):
+        write_port(index, "4: ACTIVE", 0)
+    write_port(9, "1: DOWN", 0, link_layer="Ethernet")
+    links = SysfsLinks(tree.root) if real else node.hardware.links
+    sound = dict(zip(LinkReading, [4, 0, 0], strict=True))
+    assert [(link.device, link.port, link.readings) for link in links.sample()] == [
+        (f"mlx5_{index}", "1", sound) for index in range(8)
+    ]
+    write_port(0, "1: DOWN", 1)
+    node.state.faults.infiniband_flaps = True
+    state, times_downed, symbol_errors = links.sample()[0].readings.values()
+    assert (state, times_downed, symbol_errors > 0) == (1, 1, True)
 
 
 def test_a_kernel_log_delivers_old_records_then_new_ones(real, node, tree):

@@ -30,6 +30,10 @@ def test_readings_are_in_dcgm_exporters_units(set_nvml):
         "CORRECTABLE_REMAPPED_ROWS": 5,
         "UNCORRECTABLE_REMAPPED_ROWS": 3,
         "ROW_REMAP_FAILURE": 0,
+        "ROW_REMAP_PENDING": 1,
+        "NVLINK_CRC_FLIT_ERROR_COUNT_TOTAL": 18 * 30,
+        "NVLINK_REPLAY_ERROR_COUNT_TOTAL": 18 * 10,
+        "NVLINK_RECOVERY_ERROR_COUNT_TOTAL": 18 * 20,
     }
 
 
@@ -44,6 +48,20 @@ def test_what_a_board_does_not_support_is_left_out(set_nvml):
         "CORRECTABLE_REMAPPED_ROWS",
         "UNCORRECTABLE_REMAPPED_ROWS",
         "ROW_REMAP_FAILURE",
+        "ROW_REMAP_PENDING",
+        "NVLINK_CRC_FLIT_ERROR_COUNT_TOTAL",
+        "NVLINK_REPLAY_ERROR_COUNT_TOTAL",
+        "NVLINK_RECOVERY_ERROR_COUNT_TOTAL",
+    }
+
+
+def test_a_gpus_own_nvlink_totals_are_used_where_it_keeps_them(set_nvml):
+    set_nvml(nvlink_totals=1)
+    counts = {n: v for n, v in readings(NvmlGpus().sample()[0]).items() if "NVLINK" in n}
+    assert counts == {
+        "NVLINK_CRC_FLIT_ERROR_COUNT_TOTAL": 38 << 32,
+        "NVLINK_REPLAY_ERROR_COUNT_TOTAL": 52 << 32,
+        "NVLINK_RECOVERY_ERROR_COUNT_TOTAL": 59 << 32,
     }
 
 

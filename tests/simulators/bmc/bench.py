@@ -18,7 +18,7 @@ class BenchMachine:
     def __init__(self):
         self.gpus = [GpuModule("H100 80GB HBM3", f"GPU-{index}") for index in range(8)]
         self.firmware = {"bios": "1.0.0", "bmc": "23.11.20", "gpu": "96.00.89.00.01"}
-        self.powered = self.bmc_down = self.bmc_hangs = False
+        self.powered = self.bmc_down = self.bmc_hangs = self.critical = False
         self.host_access_to_bmc = True
         self.boots = []
         self.images = []
