@@ -46,13 +46,17 @@ class FleetClock:
         threading.Thread(target=self._ring_alarms, name="alarms", daemon=True).start()
 
     def call_later(self, fleet_seconds: float, callback: Callable[[], None]) -> None:
+        self.call_at(self.elapsed() + fleet_seconds, callback)
+
+    def call_at(self, elapsed_seconds: float, callback: Callable[[], None]) -> None:
         with self._changed:
-            due = self._elapsed() + fleet_seconds
-            heapq.heappush(self._alarms, (due, next(self._order), callback))
+            heapq.heappush(self._alarms, (elapsed_seconds, next(self._order), callback))
             self._changed.notify()
 
-    def _elapsed(self) -> float:
-        return self._anchor + (time.monotonic() - self._anchored_at) * self._speed
+    def elapsed(self) -> float:
+        """Fleet seconds since this clock was made."""
+        with self._changed:
+            return self._anchor + (time.monotonic() - self._anchored_at) * self._speed
 
     def _follow(self) -> None:
         url = f"{self._control_plane.url}/api/v1/clock/"
@@ -69,7 +73,7 @@ class FleetClock:
     def _set(self, now: float, speed: float) -> None:
         with self._changed:
             # The offset absorbs the first reading and any that lags. A step forward counts.
-            self._offset = max(self._offset, self._elapsed() - now)
+            self._offset = max(self._offset, self.elapsed() - now)
             self._anchor, self._anchored_at = now + self._offset, time.monotonic()
             self._speed = speed
             self._changed.notify()
@@ -80,7 +84,7 @@ class FleetClock:
 
     def _next_alarm(self) -> Callable[[], None]:
         with self._changed:
-            while not self._alarms or (left := self._alarms[0][0] - self._elapsed()) > 0:
+            while not self._alarms or (left := self._alarms[0][0] - self.elapsed()) > 0:
                 running = self._alarms and self._speed > 0
                 self._changed.wait(min(left / self._speed, 3600) if running else None)
             return heapq.heappop(self._alarms)[2]

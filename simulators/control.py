@@ -1,12 +1,14 @@
 """The control API: it reveals the simulated world, and breaks things in it."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from typing import Any
 
 from agent import fields
 from agent.http import App, HttpError, Request, Response, json_response
 from simulators.blueprint import DISKS, GPU_SLOTS
 from simulators.host import Host, HostIsOff
+from simulators.random_faults import RandomFaults
 
 # Each kind of fault, with the fields that it takes.
 FAULT_KINDS = {
@@ -46,7 +48,8 @@ MAX_LINE_CHARACTERS = 8192
 
 
 class ControlApi:
-    def __init__(self, hosts: Sequence[Host], network: App) -> None:
+    def __init__(self, hosts: Sequence[Host], network: App, random_faults: RandomFaults) -> None:
+        self._random_faults = random_faults
         self._network = network
         self._hosts = {host.name: host for host in hosts}
 
@@ -64,11 +67,17 @@ class ControlApi:
             case "DELETE", ["hosts", name, "faults"]:
                 self._host(name).clear_faults()
                 return _ground_truth(self._host(name))
+            case "GET", ["random-faults"]:
+                return json_response(asdict(self._random_faults.settings))
+            case "PUT", ["random-faults"]:
+                return json_response(asdict(self._random_faults.configure(request.json())))
+            case _, ["random-faults"]:
+                return _not_allowed("GET, PUT")
             case _, ["healthz"] | ["hosts", _]:
                 return _not_allowed("GET")
             case _, ["hosts", _, "faults"]:
                 return _not_allowed("POST, DELETE")
-        raise HttpError(404, "The routes are /hosts/NAME and /hosts/NAME/faults.")
+        raise HttpError(404, "The routes are /hosts/NAME, /hosts/NAME/faults and /random-faults.")
 
     def _host(self, name: str) -> Host:
         if name not in self._hosts:

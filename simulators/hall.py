@@ -3,6 +3,7 @@
 import hmac
 import secrets
 from dataclasses import dataclass, field
+from functools import cache, partial
 from pathlib import Path
 
 from agent import store
@@ -10,12 +11,13 @@ from agent.uplink import Uplink
 from simulators.blueprint import BMC_USERNAME, Blueprint
 from simulators.bmc import PERSONALITIES, Bmc, factory_tls
 from simulators.boot import Site
-from simulators.clock import Clock, FleetClock, InstantClock
+from simulators.clock import FleetClock, InstantClock
 from simulators.control import ControlApi
 from simulators.host import Host
 from simulators.listeners import Listeners
 from simulators.network import PREFIX, NetworkAutomation
 from simulators.published import CATALOGUE, publish
+from simulators.random_faults import RandomFaults
 
 PROFILE_WITHOUT_GPU_REPORTS = "hpe-xd685"
 
@@ -34,7 +36,11 @@ def open_hall(options: HallOptions) -> Listeners:
     published = options.state_dir / "published"
     (published / CATALOGUE).unlink(missing_ok=True)
     seed, former_urls = _recall(options)
-    site = Site(_start_clock(options), options.control_url, former_urls)
+    # An instant hall asks the time only once random faults are switched on.
+    fleet_clock = cache(partial(_start_clock, options))
+    site = Site(
+        InstantClock() if options.instant else fleet_clock(), options.control_url, former_urls
+    )
     blueprints = [_blueprint(n, options.port, seed) for n in range(1, options.nodes + 1)]
     hosts = [Host(plan, site, options.state_dir / "hosts" / plan.name) for plan in blueprints]
 
@@ -50,9 +56,12 @@ def open_hall(options: HallOptions) -> Listeners:
     token = hmac.digest(seed, b"network automation", "sha256").hex()
     network = {"url": f"http://127.0.0.1:{options.port}{PREFIX}", "token": token}
     publish(published, blueprints, network, instant=options.instant)
-    listeners.add("127.0.0.1", options.port, ControlApi(hosts, NetworkAutomation(hosts, token)))
+    random_faults = RandomFaults(hosts, fleet_clock, options.state_dir / "random-faults.json")
+    control = ControlApi(hosts, NetworkAutomation(hosts, token), random_faults)
+    listeners.add("127.0.0.1", options.port, control)
     for host in hosts:
         host.resume()
+    random_faults.resume()
     return listeners
 
 
@@ -65,9 +74,7 @@ def _recall(options: HallOptions) -> tuple[bytes, list[str]]:
     return bytes.fromhex(hall["seed"]), hall["control_urls"]
 
 
-def _start_clock(options: HallOptions) -> Clock:
-    if options.instant:
-        return InstantClock()
+def _start_clock(options: HallOptions) -> FleetClock:
     clock = FleetClock(Uplink(options.control_url, options.clock_token))
     clock.start()
     return clock

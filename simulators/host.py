@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from agent.http import Request, Response
+from agent.node import Mode
 from simulators.blueprint import DISKS, GPU_SLOTS, PEAK_WATTS, Blueprint
 from simulators.boot import Boot, Site
 from simulators.disks import holds_tenant_data
@@ -110,6 +111,19 @@ class Host:
     @property
     def tenant_data(self) -> bool:
         return any(map(holds_tenant_data, self._disk_paths))
+
+    @property
+    def rented(self) -> bool:
+        system = self._state.system
+        return system is not None and system.mode == Mode.REPORT_ONLY
+
+    def gpu_celsius(self, index: int) -> int | None:
+        """None unless a running system can see that GPU."""
+        if not (boot := self._boot) or not self._state.system:
+            return None
+        return next(
+            (boot.gpus.celsius(g) for g in boot.gpus.on_the_bus() if g.index == index), None
+        )
 
     def resume(self) -> None:
         """Carries on where the last simulator stopped. A boot under way starts over."""

@@ -13,7 +13,8 @@ from urllib.parse import urljoin
 
 import requests
 
-from gpufleet.stack.options import DemoOptions
+from gpufleet.stack.options import DemoOptions, http_url
+from gpufleet.stack.ports import LOOPBACK
 from gpufleet.stack.record import Record
 from gpufleet.stack.services import direct_session
 from gpufleet.stack.state import StateDirectory, write_private_json
@@ -41,6 +42,7 @@ class Progress:
     booking_from: str = ""
     bookings_made: int = 0
     settled: bool = False
+    random_faults: bool = False  # Switched on only once, so that a user's own choice lasts.
 
 
 class Refused(Exception):
@@ -79,8 +81,10 @@ class Settling:
     def run(self) -> None:
         try:
             progress = self._progress()
-            if not progress.settled:
+            if not progress.settled and not self._demo.bare:
                 self._settle(progress)
+            if progress.random_faults == self._demo.bare:
+                self._switch_random_faults(progress, enabled=not self._demo.bare)
         except Refused as refusal:
             self._report(f"The hall was left unsettled: {refusal}")
 
@@ -102,6 +106,13 @@ class Settling:
         states = Counter(node["state"] for node in self._nodes())
         summary = ", ".join(f"{count} {state}" for state, count in sorted(states.items()))
         self._report(f"The hall has settled after {time.monotonic() - started_at:.0f} s: {summary}")
+
+    def _switch_random_faults(self, progress: Progress, enabled: bool) -> None:
+        simulator = http_url(LOOPBACK, self._record.ports["simulator"])
+        self._request("PUT", f"{simulator}/random-faults", {"enabled": enabled}, headers={})
+        progress.random_faults = enabled
+        self._save(progress)
+        self._report(f"Random GPU faults are {'on' if enabled else 'off'}")
 
     @contextmanager
     def _clock_at(self, fast: float) -> Iterator[None]:
@@ -175,16 +186,19 @@ class Settling:
         *,
         idempotency_key: str = "",
     ) -> Any:
-        """Tries until the API answers, since any of the stack's processes may be restarting."""
         url = urljoin(f"{self._url}/api/v1/", route)
         headers = {"Authorization": f"Bearer {token or self._record.operator_token}"}
         if idempotency_key:
             headers["Idempotency-Key"] = idempotency_key
+        return self._request(method, url, body, headers)
+
+    def _request(self, method: str, url: str, body: object, headers: dict[str, str]) -> Any:
+        """Tries until it is answered, since any of the stack's processes may be restarting."""
         while True:
             with suppress(requests.RequestException):
                 answer = self._session.request(method, url, json=body, headers=headers, timeout=30)
                 if answer.ok:
                     return answer.json()
                 if answer.status_code < 500 and answer.status_code != 429:
-                    raise Refused(f"{method} {route} answered {answer.status_code}: {answer.text}")
+                    raise Refused(f"{method} {url} answered {answer.status_code}: {answer.text}")
             time.sleep(POLL_SECONDS)

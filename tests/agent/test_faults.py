@@ -1,6 +1,9 @@
+import os
 import threading
 
-from agent import outbox
+import pytest
+
+from agent import faults, outbox
 from simulators.kernel_log import FileKernelLog, xid_line
 from tests.agent.stand_in import eventually
 
@@ -79,3 +82,56 @@ def test_faults_are_pushed_even_when_the_outbox_cannot_be_written(node, plane):
     (node.directory / "agent").write_text("a file where the directory should be")
     node.log.write(xid_line(79, PCI))
     assert eventually(lambda: codes(plane)) == [79]
+
+
+def test_a_report_does_not_wait_for_the_disk(node, plane):
+    node.start()
+    draft = node.directory / "agent/.outbox.json.draft"
+    draft.parent.mkdir()
+    os.mkfifo(draft)  # Opening it blocks until it has a reader.
+    for count, code in enumerate([45, 79], 1):
+        node.log.write(xid_line(code, PCI))
+        eventually(lambda count=count: len(plane.faults) == count)
+    draft = draft.rename(node.directory / "pipe")
+    os.close(os.open(draft, os.O_RDONLY | os.O_NONBLOCK))
+
+
+@pytest.mark.parametrize("order", ["LD", "DL", "LLDD", "DDLL", "DLLD", "DDL", "LDL"])
+@pytest.mark.parametrize("code", [48, 79])
+def test_an_error_that_both_the_log_and_the_driver_tell_of_counts_once(node, plane, order, code):
+    node.start()
+    for witness in order:
+        node.log.write(xid_line(code, PCI)) if witness == "L" else node.events.announce(code, PCI)
+    node.log.write(xid_line(13, PCI))
+    eventually(lambda: 13 in codes(plane))
+    times = max(order.count("L"), order.count("D"))
+    assert codes(plane) == [code] * times + [13]
+    assert f'code="{code}",pci="{PCI}",severity="fatal"}} {times}\n' in node.metrics()
+
+
+def test_another_gpus_error_or_a_later_one_is_no_echo(node, plane, monkeypatch):
+    node.start()
+    node.log.write(xid_line(79, PCI))
+    node.events.announce(79, "0000:1b:00")
+    monkeypatch.setattr(faults, "ECHO_SECONDS", 0)
+    node.events.announce(79, PCI)
+    eventually(lambda: len({event["id"] for event in plane.faults}) == 3)
+
+
+def test_a_harmless_nvlink_error_is_not_made_worse_by_the_drivers_bare_code(node, plane):
+    node.start()
+    node.events.announce(145, PCI)
+    node.log.write(xid_line(145, PCI).replace("Fatal", "Nonfatal"))
+    assert ["Nonfatal" in event["line"] for event in eventually(lambda: plane.faults)] == [True]
+
+
+def test_a_drivers_event_survives_a_restart_and_its_echo_is_not_sent_after_one(node, plane):
+    plane.fault_status = 503
+    node.start()
+    node.events.announce(79, PCI)
+    node.log.write(xid_line(79, PCI))
+    node.start()
+    plane.fault_status = 204
+    node.log.write(xid_line(13, PCI))
+    eventually(lambda: 13 in codes(plane))
+    assert list({e["id"]: e["code"] for e in plane.faults}.values()) == [79, 13]

@@ -74,3 +74,36 @@ def test_the_all_reduce_table_has_the_recorded_headings():
 def test_ibstat_lists_eight_active_infiniband_ports_among_ethernet_ones():
     ports = re.findall(r"State: (\w+).*?Link layer: (\w+)", run("ibstat").output, re.DOTALL)
     assert ports == [("Active", "InfiniBand")] * 8 + [("Active", "Ethernet"), ("Down", "Ethernet")]
+
+
+@pytest.mark.parametrize(
+    "kind", ["row_remap_failure", "uncorrectable_ecc", "nvlink_errors", "overheats"]
+)
+def test_a_broken_gpu_fails_the_diagnostic(kind):
+    categories = json.loads(run("dcgm-diag", **{kind: [6]}).output)["DCGM Diagnostic"]
+    results = [r for c in categories["test_categories"] for t in c["tests"] for r in t["results"]]
+    assert {r["entity_id"] for r in results if r["status"] == "Fail"} == {6}
+
+
+def test_ibstat_finds_a_flapping_link_down():
+    states = re.findall(r"State: (\w+)", run("ibstat", infiniband_flaps=True).output)
+    assert states[:8] == ["Down"] + ["Active"] * 7
+
+
+def test_nvidia_smi_shows_serials_errors_and_a_lost_gpu():
+    query = run("nvidia-smi", row_remap_failure=[1], fatal_xids={"0000:df:00": 79})
+    assert len(set(re.findall(r"Serial Number +: (\d{13})", query.output))) == 7
+    assert re.findall(r"Failure Occurred +: (\w+)", query.output)[:3] == ["No", "Yes", "No"]
+    assert (query.exit_status, "GPU0000:DF:00.0: Unknown Error" in query.output) == (15, True)
+
+
+def test_nvidia_smi_has_only_recorded_labels_in_their_recorded_order():
+    def labels(text):
+        return [line.partition(": ")[0] for line in text.splitlines() if line[:4] != "GPU "]
+
+    recorded = recording("metrics/nvidia-smi-q.535.161.08.out.0.valid.txt").read_text()
+    remaining = iter(labels(recorded))
+    assert [label for label in labels(run("nvidia-smi").output) if label not in remaining] in (
+        [],
+        [""],
+    )

@@ -15,7 +15,7 @@ int lost_gpu_answers = GPU_IS_LOST;
 int confidential = 1;
 int protected_pcie = 0;
 int nvlink_totals = 0;
-int waits_hang = 0;
+int waits_hang = 0, hung_waits = 0;
 int registered_gpus = 0; /* In the latest event set. */
 
 typedef intptr_t gpu; /* Its index plus one, since a handle is never null. */
@@ -110,6 +110,7 @@ int nvmlDeviceRegisterEvents(gpu g, u64 types, event_set *set) {
     return any(g);
 }
 int nvmlEventSetWait_v2(event_set *set, event *e, unsigned milliseconds) {
+    hung_waits += waits_hang;
     while (waits_hang) usleep(10000);
     if (!driver_loaded) return DRIVER_NOT_LOADED;
     if (poll(&(struct pollfd){set->pipe[0], POLLIN}, 1, milliseconds) < 1) return TIMEOUT;
