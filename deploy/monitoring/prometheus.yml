@@ -35,5 +35,8 @@ scrape_configs:
 
 alerting:
   alertmanagers:
-    - static_configs:
+    - basic_auth:
+        username: gpufleet
+        password_file: monitoring-token
+      static_configs:
         - targets: ["127.0.0.1:9093"]

@@ -162,7 +162,7 @@ groups:
       - alert: InfinibandPortDown
         expr: >
           group by (node, boot, device, port)
-            (node_infiniband_state_id != 4 and node_infiniband_state_id offset 5m == 4)
+            (node_infiniband_state_id < 4 and max_over_time(node_infiniband_state_id[5m]) >= 4)
         for: 2m
         labels: {response: retest}
         annotations:

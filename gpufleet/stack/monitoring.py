@@ -4,6 +4,7 @@ from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import bcrypt
 from django.conf import settings
 
 from agent import store
@@ -22,7 +23,7 @@ EXAMPLE_ALERTMANAGER_ADDRESS = "127.0.0.1:9093"
 PROMETHEUS = programs.Program(
     title="Prometheus 2.28 or later",
     names=("prometheus",),
-    will_do=lambda executable: programs.version(executable) >= (2, 28),
+    will_do=partial(programs.is_no_older_than, (2, 28)),
     conda_package="prometheus",
     conda_major_version=2,
 )
@@ -83,7 +84,7 @@ class Monitoring:
     def _start_with(self, prometheus: Path) -> None:
         alertmanager = programs.first_that_will_do(
             ("prometheus-alertmanager", "alertmanager"),
-            lambda executable: programs.version(executable) >= (0, 22),
+            partial(programs.is_no_older_than, (0, 22)),
         )
         self._configure(with_alertmanager=alertmanager is not None)
         if alertmanager:
@@ -91,6 +92,7 @@ class Monitoring:
                 "alertmanager",
                 alertmanager,
                 "--storage.path=alertmanager",
+                "--web.config.file=alertmanager-login.yml",
                 "--cluster.listen-address=",  # Or it would listen for peers on every interface.
             )
         else:
@@ -113,6 +115,7 @@ class Monitoring:
             scraping, _, _ = files["prometheus.yml"].partition("alerting:")
             files["prometheus.yml"] = scraping + _example("without-alertmanager.yml")
         files["monitoring-token"] = self._record.monitoring_token
+        files["alertmanager-login.yml"] = _login(self._record.monitoring_token)
         for name, text in files.items():
             # In this order, since the web port may well be 9093, and Alertmanager's never 8000.
             text = text.replace(EXAMPLE_ALERTMANAGER_ADDRESS, self._address("alertmanager"))
@@ -133,6 +136,12 @@ class Monitoring:
 
     def _address(self, name: str) -> str:
         return f"{LOOPBACK}:{self._record.ports[name]}"
+
+
+def _login(token: str) -> str:
+    """Whoever can hand Alertmanager an alert can take a node, so other local users must not."""
+    cheapest = bcrypt.gensalt(rounds=4)  # The token is too long to guess.
+    return f"basic_auth_users:\n  gpufleet: {bcrypt.hashpw(token.encode(), cheapest).decode()}\n"
 
 
 def _example(name: str) -> str:

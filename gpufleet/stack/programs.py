@@ -15,6 +15,7 @@ from gpufleet.stack.supervisor import Supervisor
 
 PACKAGES_ROOT = Path(__file__).parents[2]
 INSTALLED_MARK = ".installed"
+VERSION = re.compile(rb"(\d+)\.(\d+)")
 
 
 @dataclass(frozen=True)
@@ -78,11 +79,19 @@ def fetch_command(program: Program) -> Command:
 
 
 def major_version(executable: Path, account: pwd.struct_passwd | None = None) -> int:
-    return version(executable, account)[0]
+    """0 if the account cannot run the program, as when it lies in root's home."""
+    version = VERSION.search(_version_line(executable, account))
+    return int(version[1]) if version else 0
 
 
-def version(executable: Path, account: pwd.struct_passwd | None = None) -> tuple[int, int]:
-    """(0, 0) if the account cannot run the program, as when it lies in root's home."""
+def is_no_older_than(oldest: tuple[int, int], executable: Path) -> bool:
+    """A build that names no version, such as conda-forge's Prometheus, need only run."""
+    line = _version_line(executable)
+    version = VERSION.search(line)
+    return (int(version[1]), int(version[2])) >= oldest if version else bool(line)
+
+
+def _version_line(executable: Path, account: pwd.struct_passwd | None = None) -> bytes:
     try:
         answer = subprocess.run(
             [executable, "--version"],
@@ -94,9 +103,8 @@ def version(executable: Path, account: pwd.struct_passwd | None = None) -> tuple
             extra_groups=[] if account else None,
         )
     except (OSError, subprocess.TimeoutExpired):
-        return 0, 0
-    numbers = re.search(rb"(\d+)\.(\d+)", answer.stdout)
-    return (int(numbers[1]), int(numbers[2])) if numbers else (0, 0)
+        return b""
+    return answer.stdout.partition(b"\n")[0]
 
 
 def _prefix(program: Program) -> Path:

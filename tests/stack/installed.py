@@ -48,9 +48,10 @@ def test_the_installed_demo_serves_its_pages_and_assets(source, tmp_path):
     pip(venv / "bin/python", "install", "--constraint", constraints, source(tmp_path))
 
     with (
-        Demo("--bare", "--nodes", 4, gpufleet=[venv / "bin/gpufleet"]) as demo,
+        Demo("--bare", "--nodes", 4, gpufleet=[venv / "bin/gpufleet"], monitoring=True) as demo,
         direct_session() as browser,
     ):
+        demo.wait_until(lambda: demo.access["prometheus_url"], "Prometheus")
         sign_in(browser, demo.url, demo.access["operator_login"])
         for route in ("/", "/admin/"):
             page = browser.get(demo.url + route)
