@@ -10,7 +10,7 @@ from django.core.management import execute_from_command_line, get_commands, load
 
 EVERYDAY = [
     *("demo", "up", "load_catalogue", "import_nodes", "probe", "explain"),
-    *("verify", "rotate_key", "build_agent"),
+    *("verify", "drill", "bench", "rotate_key", "build_agent"),
 ]
 
 

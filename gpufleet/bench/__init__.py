@@ -1,0 +1,1 @@
+"""Benchmarks measure gpufleet from outside, on a demo that they start and stop themselves."""

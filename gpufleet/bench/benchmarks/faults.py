@@ -1,0 +1,31 @@
+import random
+
+from gpufleet.bench.registry import Benchmark
+from gpufleet.bench.stopwatch import Stopwatch, count_of_faults, rent_half_of_each_pod
+from gpufleet.bench.workbench import Workbench
+from gpufleet.drills import capacity
+
+POLL_SECONDS = 0.04
+METHOD = (
+    "Half of each pod is rented. One rented node at a time logs Xid 79, and its agent pushes it. "
+    "Wall time runs from just before the request that writes the kernel-log line until the API "
+    "has answered with the audit entry of the slot's new node, which shows only once the "
+    f"assignment is committed. That is polled with pauses of {POLL_SECONDS * 1000:.0f} ms, and the "
+    "wait counts against gpufleet. Deploying the replacement is not timed; the next fault comes at "
+    "a random moment in the second after that."
+)
+
+
+def measure(bench: Workbench) -> None:
+    faults, chance = count_of_faults(bench), random.Random(0)
+    with bench.demo() as stage:
+        stopwatch = Stopwatch(stage, POLL_SECONDS)
+        for lap in rent_half_of_each_pod(stage, faults):
+            stage.controls.sleep(chance.random())
+            stopwatch.start(lap)
+            stopwatch.run_out()
+            capacity.once_active(stage, lap.booking)
+        stopwatch.report("agent", median_at_most=0.3, worst_at_most=1)
+
+
+BENCHMARK = Benchmark("faults", METHOD, measure)

@@ -1,0 +1,72 @@
+"""What a benchmark is given: its size, its report, and a fresh demo whenever it asks for one."""
+
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from gpufleet.drills.clients import Clients
+from gpufleet.drills.errors import CannotRun
+from gpufleet.drills.report import Report
+from gpufleet.drills.stage import POLL_SECONDS, Controls, Stage
+from gpufleet.stack.ports import free_port
+from gpufleet.stack.process import Command, Process, spawn
+from gpufleet.stack.state import StateDirectory
+
+# A first start may have to download Postgres and Prometheus.
+START_SECONDS = 900
+STOP_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Workbench:
+    nodes: int
+    samples: int | None
+    report: Report
+    controls: Controls
+
+    @contextmanager
+    def demo(self) -> Iterator[Stage]:
+        """A bare hall of instant hardware. It is thrown away, so nothing in it is undone."""
+        with tempfile.TemporaryDirectory(prefix="gpufleet-bench-") as directory:
+            state, output = StateDirectory(Path(directory, "state")), Path(directory, "output")
+            self.report.note(f"Starting a demo of {self.nodes} nodes")
+            process = spawn(self._command(state), output)
+            try:
+                self._wait_until_serving(process, state, output)
+                yield Stage(Clients.of_demo(state), self.report, self.controls)
+            finally:
+                _stop(process)
+
+    def _command(self, state: StateDirectory) -> Command:
+        hall = ["--bare", "--instant", "--nodes", str(self.nodes)]
+        where = ["--state-dir", str(state.path), "--port", str(free_port())]
+        return Command(
+            [sys.executable, "-m", "gpufleet", "demo", *hall, *where],
+            environment=os.environ | {"GPUFLEET_STATE_DIR": str(state.path)},
+            umask=0o022,
+            orphan_signal=signal.SIGTERM,
+        )
+
+    def _wait_until_serving(self, process: Process, state: StateDirectory, output: Path) -> None:
+        deadline = time.monotonic() + START_SECONDS
+        while not state.access.exists():
+            if process.poll() is not None or time.monotonic() > deadline:
+                said = output.read_text(errors="replace")[-2000:].strip()
+                raise CannotRun(f"The benchmark's demo did not start. It said:\n{said}")
+            self.controls.sleep(POLL_SECONDS)
+
+
+def _stop(process: Process) -> None:
+    process.terminate()
+    try:
+        process.wait(STOP_SECONDS)
+    except subprocess.TimeoutExpired:
+        process.kill()
+        process.wait()

@@ -1,0 +1,1 @@
+"""One drill to a module."""

@@ -1,0 +1,35 @@
+"""What a person does, through the API, for a node whose hardware is sound again."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from gpufleet.drills.clients import Client, Document
+from gpufleet.drills.errors import Refused
+
+REASON = "a drill's technician has mended it"
+
+
+def end_data_hold(operator: Client, name: str) -> None:
+    for incident in operator.list(f"incidents/?node={name}&state=data_hold"):
+        with _unless_overtaken():
+            operator.post(f"reservations/{incident['reservation']}/release/", node=name)
+
+
+def send_back_to_service(operator: Client, node: Document) -> None:
+    name = node["name"]
+    with _unless_overtaken():
+        if node["state"] in ("quarantined", "maintenance"):
+            operator.post(f"nodes/{name}/repair/", reason=REASON, reflashed=node["needs_reflash"])
+        elif node["state"] == "rma":
+            operator.post(f"nodes/{name}/replaced/", reason=REASON)
+            operator.post("nodes/provision/", nodes=[name])
+
+
+@contextmanager
+def _unless_overtaken() -> Iterator[None]:
+    """The platform repairs nodes too, and may get there first."""
+    try:
+        yield
+    except Refused as refusal:
+        if refusal.status != 409:
+            raise
