@@ -82,7 +82,7 @@ class Server(socketserver.ThreadingTCPServer):
         self.app = app
         self.tls = tls
         self.address_family = socket.AF_INET6 if ":" in address[0] else socket.AF_INET
-        super().__init__(address, _Handler)
+        super().__init__(address, Handler)
 
     def finish_request(self, request: Any, client_address: Any) -> None:
         request.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
@@ -94,7 +94,7 @@ class Server(socketserver.ThreadingTCPServer):
             logger.debug("The connection from %s ended: %s", client_address, error)
 
 
-class _Handler(BaseHTTPRequestHandler):
+class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
     server: Server
 

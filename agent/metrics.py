@@ -1,7 +1,7 @@
 """The /metrics page: dcgm-exporter's series, then node_exporter's, then the agent's own."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
 
 from agent.faults import Tally
 from agent.hardware import Gpu, LinkReading, LinkSample, Reading
@@ -124,6 +124,7 @@ def _gpu_labels(gpu: Gpu, hostname: str) -> str:
     )
 
 
+@lru_cache(maxsize=256)
 def _labels(**labels: object) -> str:
     pairs = (f'{name}="{str(value).translate(_ESCAPES)}"' for name, value in labels.items())
     return "{" + ",".join(pairs) + "}"

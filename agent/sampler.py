@@ -6,6 +6,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from agent import workers
 from agent.hardware import Gpu, Gpus, GpuSample, Links, LinkSample
 
 logger = logging.getLogger(__name__)
@@ -39,7 +40,7 @@ class Sampler:
             if not self._in_flight:
                 self._in_flight = True
                 self._asked_at = time.monotonic()
-                threading.Thread(target=self._sample, name="GPU sample", daemon=True).start()
+                workers.start(self._sample)
             patience_left = self._asked_at + patience_seconds - time.monotonic()
             self._changed.wait_for(lambda: not self._in_flight, patience_left)
             age_seconds = time.monotonic() - self._sampled_at

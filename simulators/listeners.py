@@ -1,14 +1,19 @@
-"""One thread accepts connections for every BMC and every host."""
+"""One thread accepts connections for every BMC and every host, and watches the idle ones."""
 
 import errno
 import logging
 import resource
 import selectors
+import socket
 import ssl
 import time
-from typing import NoReturn
+from contextlib import suppress
+from functools import partial
+from io import BufferedReader
+from typing import Any, NoReturn
 
-from agent.http import App, Server
+from agent import workers
+from agent.http import IDLE_SECONDS, App, Handler, Server
 
 logger = logging.getLogger(__name__)
 
@@ -36,19 +41,58 @@ class Listeners:
                 f"Cannot listen on {address}:{port}: {error.strerror}. {remedy}."
             ) from error
         server.socket.setblocking(False)
-        self._selector.register(server, selectors.EVENT_READ, server)
+        self._selector.register(server, selectors.EVENT_READ, partial(self._accept, server))
 
     def serve_forever(self) -> NoReturn:
         while True:
             for key, _ in self._selector.select():
-                _accept(key.data)
+                try:
+                    key.data()
+                except (BlockingIOError, ConnectionError):
+                    pass  # The caller gave up first.
+                except (OSError, RuntimeError) as error:
+                    logger.warning("A connection could not be taken: %s", error)
+                    time.sleep(0.1)  # Out of files or threads; others may free some.
+
+    def _accept(self, server: Server) -> None:
+        connection, peer = server.get_request()
+        if server.tls:
+            server.process_request(connection, peer)
+        else:
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
+            self._park(server, connection, peer)
+
+    def _park(self, server: Server, connection: socket.socket, peer: Any) -> None:
+        """Prometheus keeps a connection open to each agent, which must not cost a thread each."""
+
+        def wake() -> None:
+            self._selector.unregister(connection)
+            workers.start(answer)
+
+        def answer() -> None:
+            with suppress(OSError):
+                if not _RequestsInHand(connection, peer, server).close_connection:
+                    self._park(server, connection, peer)
+                    return
+            server.shutdown_request(connection)
+
+        self._selector.register(connection, selectors.EVENT_READ, wake)
 
 
-def _accept(server: Server) -> None:
-    try:
-        server.process_request(*server.get_request())
-    except (BlockingIOError, ConnectionError):
-        pass  # The caller gave up first.
-    except (OSError, RuntimeError) as error:
-        logger.warning("A connection could not be taken: %s", error)
-        time.sleep(0.1)  # Out of files or threads; others may free some.
+class _RequestsInHand(Handler):
+    """Answers what has arrived, and does not wait for more."""
+
+    rfile: BufferedReader
+    timeout = IDLE_SECONDS
+
+    def handle(self) -> None:
+        self.close_connection = True
+        self.handle_one_request()
+        while not self.close_connection and self._has_more():
+            self.handle_one_request()
+
+    def _has_more(self) -> bool:
+        self.connection.setblocking(False)
+        waiting = self.rfile.peek()
+        self.connection.settimeout(self.timeout)
+        return bool(waiting)

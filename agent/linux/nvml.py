@@ -49,8 +49,9 @@ class NvmlGpus:
                 self._started = True
             return int(pynvml.nvmlDeviceGetCount())
         except pynvml.NVMLError as error:
-            with suppress(pynvml.NVMLError):
-                pynvml.nvmlShutdown()
+            if self._started:  # A shutdown too many would close the library under its other users.
+                with suppress(pynvml.NVMLError):
+                    pynvml.nvmlShutdown()
             self._started, self._known = False, {}
             raise OSError(f"NVIDIA's driver does not answer: {error}") from error
 

@@ -1,6 +1,10 @@
 import pytest
 
-from gpufleet.stack.settling import plan_hall
+from gpufleet.stack.options import DemoOptions
+from gpufleet.stack.record import Record
+from gpufleet.stack.settling import Settling, plan_hall
+from gpufleet.stack.state import StateDirectory
+from tests.simulators.conftest import hall, plane  # noqa: F401
 
 
 def pods_of(nodes):
@@ -23,3 +27,18 @@ def test_the_bookings_of_any_hall_fit_beside_the_spares(choose):
             fitting = [free for free in room if free >= size]
             assert fitting, f"{size} nodes do not fit in a hall of {nodes}"
             room[room.index(choose(fitting))] -= size
+
+
+def test_a_settled_demo_switches_random_faults_on_once_and_a_bare_one_off(hall, tmp_path):  # noqa: F811
+    def enabled_after_start(bare):
+        demo = DemoOptions(nodes=1, speed=60, bare=bare, instant=True)
+        Settling(hall.plane.url, state, record, demo, report=print).run()
+        return hall.api("GET", "/random-faults")[1]["enabled"]
+
+    hall.start()
+    state, record = StateDirectory(tmp_path), Record(1, {}, ports={"simulator": hall.port})
+    assert not enabled_after_start(bare=True)
+    state.settling.write_text('{"booking_from": "", "bookings_made": 0, "settled": true}')
+    assert [enabled_after_start(bare) for bare in (False, True, False)] == [True, False, True]
+    hall.api("PUT", "/random-faults", {"enabled": False})
+    assert not enabled_after_start(bare=False)
