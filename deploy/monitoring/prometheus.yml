@@ -13,6 +13,7 @@ scrape_configs:
       - url: "http://127.0.0.1:8000/api/v1/targets/"
         refresh_interval: 1s
         authorization:
+          type: Bearer  # Prometheus 2.42 has no default for it here.
           credentials_file: monitoring-token
     # A tenant has root on its node. What it serves must not speak for another node, pose as
     # a recorded series, send Prometheus elsewhere or fill its memory.
