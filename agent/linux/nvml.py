@@ -129,22 +129,24 @@ def _remapped_rows(handle: Any) -> Readings:
 
 def _nvlink_errors(handle: Any) -> Readings:
     """Where a GPU keeps no total, its links are added up."""
-    links = range(pynvml.NVML_NVLINK_MAX_LINKS)
-    return {
-        reading: sum(counts)
-        for reading, (total, of_link) in _NVLINK_FIELDS.items()
-        if (counts := _counts(handle, [total]) or _counts(handle, [(of_link, n) for n in links]))
-    }
+    wanted = [pynvml.NVML_FI_DEV_NVLINK_LINK_COUNT, *(ids[0] for ids in _NVLINK_FIELDS.values())]
+    known = _sums(handle, wanted)
+    links = range(known.get(pynvml.NVML_FI_DEV_NVLINK_LINK_COUNT, 0))
+    missing = [of_link for total, of_link in _NVLINK_FIELDS.values() if total not in known]
+    if links and missing:
+        known |= _sums(handle, [(of_link, link) for of_link in missing for link in links])
+    return {reading: known[i] for reading, ids in _NVLINK_FIELDS.items() for i in ids if i in known}
 
 
-def _counts(handle: Any, fields: list[Any]) -> list[int]:
-    answers = pynvml.nvmlDeviceGetFieldValues(handle, fields)
-    narrow = pynvml.NVML_VALUE_TYPE_UNSIGNED_INT
-    return [
-        answer.value.uiVal if answer.valueType == narrow else answer.value.ullVal
-        for answer in answers
-        if answer.nvmlReturn == pynvml.NVML_SUCCESS
-    ]
+def _sums(handle: Any, fields: list[Any]) -> dict[int, int]:
+    """By field id, over all the scopes that answered."""
+    sums: dict[int, int] = {}
+    for answer in pynvml.nvmlDeviceGetFieldValues(handle, fields):
+        if answer.nvmlReturn == pynvml.NVML_SUCCESS:
+            is_narrow = answer.valueType == pynvml.NVML_VALUE_TYPE_UNSIGNED_INT
+            count = answer.value.uiVal if is_narrow else answer.value.ullVal
+            sums[answer.fieldId] = sums.get(answer.fieldId, 0) + count
+    return sums
 
 
 _QUERIES = (

@@ -75,6 +75,7 @@ int nvmlDeviceGetFieldValues(
         unsigned id = field->id;
         field->status = data_centre(g), field->type = 3;
         if (id == 82) field->type = 1, field->value = 47;
+        else if (id == 91) field->type = 1, field->value = 18;
         else if (nvlink_totals && (id == 38 || id == 52 || id == 59)) field->value = (u64)id << 32;
         else if (id >= 161 && id <= 163 && field->scope < 18) field->value = 10 * (id - 160);
         else field->status = NOT_SUPPORTED;
