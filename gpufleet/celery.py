@@ -10,7 +10,16 @@ from apps.core.ticks import Tick
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "gpufleet.settings")
 
-PERIOD_SECONDS = {Tick.DISPATCH: 1, Tick.RECONCILE: 1, Tick.FORGET_IDEMPOTENCY_KEYS: 3600}
+PERIOD_SECONDS = {
+    Tick.DISPATCH: 1,
+    Tick.RECONCILE: 1,
+    Tick.FOLLOW_UP: 1,
+    Tick.WATCH: 2,
+    Tick.SEND_PAGES: 5,
+    Tick.FORGET_IDEMPOTENCY_KEYS: 3600,
+}
+CALLING_OUT = [Tick.WORK, Tick.WATCH, Tick.SEND_PAGES]
+"""These wait for other machines, so they are kept from the queue that replaces nodes."""
 
 app = Celery("gpufleet")
 app.conf.update(
@@ -24,7 +33,7 @@ app.conf.update(
     },
     task_default_queue="control",
     task_ignore_result=True,
-    task_routes={Tick.WORK.value: {"queue": "hardware"}},
+    task_routes={tick.value: {"queue": "hardware"} for tick in CALLING_OUT},
     worker_enable_remote_control=False,
     # With a limit, the thread pool stalls for a second each time that it is reached.
     worker_prefetch_multiplier=0,

@@ -26,6 +26,7 @@ DEMO = env.bool("GPUFLEET_DEMO", default=False)
 ACCEPT_SIMULATED_EVIDENCE = DEMO
 PUBLIC_URL = env.str("GPUFLEET_URL", default="http://127.0.0.1:8000").rstrip("/")
 REDIS_URL = env.str("REDIS_URL", default="")
+MONITORING_TOKEN = env.str("GPUFLEET_MONITORING_TOKEN", default="")
 MEDIA_ROOT = Path(env.str("GPUFLEET_STATE_DIR", default=".")).resolve() / "files"
 
 # Commands such as `verify` run with no stack at all. Those that store anything check CONFIGURED.
@@ -147,6 +148,7 @@ SPECTACULAR_SETTINGS = {
         "NodeState": "apps.nodes.models.STATE_CHOICES",
         "CertificateKind": "apps.attestation.models.Certificate.Kind",
         "ReferenceKind": "apps.attestation.models.ReferenceValues.Kind",
+        "IncidentState": "apps.remediation.models.Incident.State",
         "ReservationState": "apps.reservations.models.Reservation.State",
     },
 }

@@ -8,13 +8,14 @@ from rest_framework.routers import APIRootView, DefaultRouter
 
 from apps.attestation import api as attestation
 from apps.core import api as core
-from apps.core import health, problems
-from apps.hall import consumers
+from apps.core import health, notices_api, problems
+from apps.hall import consumers, metrics
 from apps.hall import views as hall
 from apps.nodes import api as nodes
 from apps.provisioning import api as provisioning
 from apps.provisioning import views as boot
 from apps.remediation import api as remediation
+from apps.remediation import monitoring_api as monitoring
 from apps.reservations import api as reservations
 
 
@@ -33,14 +34,23 @@ router.register("attestations", attestation.AttestationViewSet)
 router.register("audit", core.AuditViewSet)
 router.register("certificates", attestation.CertificateViewSet)
 router.register("images", provisioning.ImageViewSet)
+router.register("incidents", remediation.IncidentViewSet)
 router.register("nodes", nodes.NodeViewSet)
+router.register("notices", notices_api.NoticeViewSet)
+router.register("pagers", notices_api.PagerViewSet)
 router.register("references", attestation.ReferenceViewSet)
 router.register("reservations", reservations.ReservationViewSet)
 
 api = [
     *router.urls,
     path("agent/check-in/", provisioning.CheckInView.as_view()),
-    path("agent/faults/", remediation.FaultsView.as_view()),
+    path("agent/faults/", monitoring.FaultsView.as_view()),
+    path("alerts/", monitoring.AlertsView.as_view()),
+    path("prometheus/api/v2/alerts", monitoring.AlertsView.as_view(schema=None)),
+    path("targets/", monitoring.TargetsView.as_view()),
+    path("breaker/", remediation.BreakerViewSet.as_view({"get": "retrieve"})),
+    path("breaker/reset/", remediation.BreakerViewSet.as_view({"post": "reset"})),
+    path("reservations/<uuid:pk>/report/", remediation.ReportView.as_view()),
     path("clock/", core.ClockView.as_view()),
     path("site/", core.SiteView.as_view()),
     path("schema/", SpectacularAPIView.as_view(renderer_classes=SCHEMA_FORMS)),
@@ -57,6 +67,7 @@ urlpatterns = [
     path("boot/<str:mac>.ipxe", boot.script),
     path("boot/images/<int:pk>", boot.tenant_image, name="tenant-image"),
     path("boot/firmware/<str:ticket>/<str:name>", boot.firmware, name="firmware"),
+    path("metrics", metrics.page),
     path("healthz", health.alive),
     path("readyz", health.ready),
     path(".well-known/jwks.json", attestation.jwks),

@@ -7,9 +7,11 @@ from django.utils import timezone
 from apps.core import clock
 from apps.core.models import Clock, Site
 from apps.core.sealing import seal
-from apps.nodes.lifecycle import WORKING
+from apps.nodes.actions import transition
+from apps.nodes.lifecycle import WORKING, Event
 from apps.nodes.models import BmcAccount, Node, Pod, Rack
 from apps.provisioning.models import Image
+from apps.reservations import reconciler
 
 
 def make_nodes(count, *, pod="pod-1", state="available"):
@@ -67,3 +69,27 @@ def cancel(client, booking):
 
 def names_in(booking):
     return [slot["node"] for slot in booking["slots"]]
+
+
+def rent(client, nodes, **body):
+    """Books rows from `make_nodes`, and plays the deploy step's part."""
+    booking = book(client, nodes, **body)
+    deploy_all()
+    return show(client, booking)
+
+
+def deploy_all():
+    reconciler.reconcile_all()
+    for node in Node.objects.filter(state="deploying"):
+        handover = node.handovers.latest("id")
+        handover.address, handover.generation = "127.3.1.1", node.generation
+        handover.save()
+        node.boots.create(
+            operation_id=node.operation_id,
+            handover=handover,
+            started_at=clock.now(),
+            checked_in_at=clock.now(),
+        )
+        node.holds_tenant_data = True
+        transition(node, Event.DONE, actor="test")
+    reconciler.reconcile_all()

@@ -11,6 +11,7 @@ from django.core.management import call_command
 from apps.nodes import actions
 from apps.nodes.models import Node
 from apps.provisioning import runner
+from apps.remediation.follow_up import follow_up
 from apps.reservations import reconciler
 from gpufleet.stack.ports import free_port
 
@@ -67,6 +68,7 @@ class SmallHall:
             reconciler.reconcile_all()
             runner.work_while_due()
             reconciler.reconcile_all()
+            follow_up()
             return condition()
 
         self._wait(after_a_round)

@@ -1,15 +1,17 @@
 from typing import Any
 
+from django import forms
 from django.contrib import admin
 from django.contrib.auth import admin as auth_admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.template.response import TemplateResponse
 
-from apps.core import actions
+from apps.core import actions, paging
 from apps.core.access import user_of
 from apps.core.backoffice import AuditedAdmin, ReadOnlyAdmin
-from apps.core.models import AuditEntry, Site, Tenant, Token, User
+from apps.core.models import AuditEntry, Notice, Page, Pager, Site, Tenant, Token, User
+from apps.core.sealing import seal
 
 
 @admin.register(AuditEntry)
@@ -59,3 +61,51 @@ class UserAdmin(AuditedAdmin, auth_admin.UserAdmin[User]):
         tokens = [(user, actions.issue_token(user, actor=user_of(request))) for user in users]
         context = self.admin_site.each_context(request) | {"title": "New tokens", "tokens": tokens}
         return TemplateResponse(request, "admin/tokens_issued.html", context)
+
+
+@admin.register(Notice)
+class NoticeAdmin(ReadOnlyAdmin):
+    list_display = ["at", "kind", "tenant", "title"]
+    list_filter = ["kind"]
+    list_select_related = ["tenant"]
+    search_fields = ["title"]
+
+
+@admin.register(Page)
+class PageAdmin(ReadOnlyAdmin):
+    list_display = ["created_at", "notice", "pager", "sent_at", "attempts", "error"]
+    list_select_related = ["notice", "pager"]
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        """They go with their pager."""
+        return request.user.has_perm("core.delete_pager")
+
+
+class PagerForm(forms.ModelForm[Pager]):
+    url = forms.CharField(
+        label="Apprise URL",
+        max_length=2000,
+        widget=forms.PasswordInput,
+        validators=[paging.check_url],
+        help_text="Such as pagerduty://KEY@TOKEN. It is stored encrypted, and not shown again.",
+    )
+
+    class Meta:
+        model = Pager
+        fields = ["name"]
+
+
+@admin.register(Pager)
+class PagerAdmin(AuditedAdmin):
+    form = PagerForm
+    list_display = ["name", "service"]
+    actions = ["send_a_test"]
+
+    def save_model(self, request: HttpRequest, obj: Pager, form: Any, change: bool) -> None:
+        url = form.cleaned_data["url"]
+        obj.service, obj.sealed_url = paging.service_of(url), seal(url)
+        super().save_model(request, obj, form, change)
+
+    @admin.action(description="Send a test page", permissions=["change"])
+    def send_a_test(self, request: HttpRequest, pagers: QuerySet[Pager]) -> None:
+        self.act_on_each(request, pagers, paging.try_pager, "Sent")

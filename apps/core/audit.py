@@ -9,9 +9,9 @@ Actor = User | str
 """Who acts: a person, or the name of a part of gpufleet."""
 
 
-def record(actor: Actor, action: str, subject: models.Model, **details: Any) -> None:
+def record(actor: Actor, action: str, subject: models.Model, **details: Any) -> AuditEntry:
     """Call it inside the transaction that does the deed. Details that are blank are left out."""
-    AuditEntry.objects.create(
+    return AuditEntry.objects.create(
         at=clock.now(),
         actor=name_of(actor),
         action=action,

@@ -30,7 +30,7 @@ class ReadOnlyInline(ReadOnly, admin.TabularInline[Any, Any]):
     pass
 
 
-class ReadOnlyAdmin(ReadOnly, admin.ModelAdmin[Any]):
+class ActingAdmin(admin.ModelAdmin[Any]):
     def has_act_permission(self, request: HttpRequest) -> bool:
         """Actions that declare `permissions=["act"]` need the model's change permission."""
         return user_of(request).has_perm(f"{self.opts.app_label}.change_{self.opts.model_name}")
@@ -49,7 +49,11 @@ class ReadOnlyAdmin(ReadOnly, admin.ModelAdmin[Any]):
             self.message_user(request, f"{done}: {count}.", messages.SUCCESS)
 
 
-class AuditedAdmin(admin.ModelAdmin[Any]):
+class ReadOnlyAdmin(ReadOnly, ActingAdmin):
+    pass
+
+
+class AuditedAdmin(ActingAdmin):
     """For plain settings, which have no lifecycle: the admin's save, and an audit entry."""
 
     def save_model(

@@ -1,4 +1,4 @@
-"""Lock order, everywhere: capacity, then a reservation, then nodes by id."""
+"""Lock order, everywhere: the breaker or capacity, then a reservation, then nodes by id."""
 
 from django.db import connection
 

@@ -85,6 +85,12 @@ class Site(Singleton):
         validators=[MaxValueValidator(7 * 24 * 60)],
         help_text="How long a tenant keeps a draining node once it has a replacement.",
     )
+    swaps_per_hour = models.PositiveSmallIntegerField(
+        default=4,
+        validators=[MaxValueValidator(10_000)],
+        help_text="Replacements that a booking gets in an hour, for each 32 of its nodes, on the "
+        "tenant's word alone.",
+    )
     network_url = models.URLField(
         "network automation",
         max_length=500,
@@ -109,6 +115,10 @@ class Site(Singleton):
     @property
     def turnaround(self) -> timedelta:
         return timedelta(minutes=self.turnaround_minutes)
+
+    @property
+    def data_hold(self) -> timedelta:
+        return timedelta(hours=self.data_hold_hours)
 
 
 class Clock(Singleton):
@@ -173,3 +183,53 @@ class IdempotencyKey(models.Model):
 
     def __str__(self) -> str:
         return self.key
+
+
+class Notice(models.Model):
+    """Something that people should know: a tenant, or without one the operators, who are paged."""
+
+    tenant = models.ForeignKey(Tenant, models.PROTECT, null=True, related_name="notices")
+    at = models.DateTimeField()
+    kind = models.CharField(max_length=50)
+    title = models.TextField()
+    body = models.TextField(blank=True)
+    facts = models.JSONField(default=dict, encoder=DjangoJSONEncoder)
+    once = models.CharField(max_length=64, unique=True, editable=False)
+
+    def __str__(self) -> str:
+        return self.title
+
+
+class Pager(models.Model):
+    """Where operators are paged. Its Apprise URL holds credentials, so it is stored encrypted."""
+
+    name = models.CharField(max_length=100, unique=True)
+    service = models.CharField(max_length=100, editable=False)
+    sealed_url = models.TextField(editable=False)
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Outgoing(models.Model):
+    """A notice on its way to one place. It is written with the deed, and sent after it."""
+
+    notice = models.ForeignKey(Notice, models.CASCADE, related_name="+")
+    created_at = models.DateTimeField(default=timezone.now)
+    due_at = models.DateTimeField("next try", default=timezone.now, null=True, db_index=True)
+    attempts = models.PositiveIntegerField(default=0)
+    sent_at = models.DateTimeField(null=True)
+    error = models.TextField(blank=True)
+
+    class Meta:
+        abstract = True
+
+
+class Page(Outgoing):
+    pager = models.ForeignKey(Pager, models.CASCADE, related_name="pages")
+
+    def __str__(self) -> str:
+        return f"page {self.pk} to {self.pager}"

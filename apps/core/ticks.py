@@ -17,6 +17,9 @@ class Tick(StrEnum):
     DISPATCH = "provisioning.dispatch"
     WORK = "provisioning.work"
     RECONCILE = "reservations.reconcile"
+    FOLLOW_UP = "remediation.follow_up"
+    WATCH = "remediation.watch"
+    SEND_PAGES = "core.send_pages"
     FORGET_IDEMPOTENCY_KEYS = "core.forget_idempotency_keys"
 
 

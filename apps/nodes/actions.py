@@ -12,10 +12,14 @@ from apps.core.audit import Actor
 from apps.core.models import Site
 from apps.core.refusals import Refusal
 from apps.core.ticks import Tick, hint_at_change, nudge
-from apps.nodes.lifecycle import RENTED, TRANSITIONS, WORKING, Event, State
+from apps.nodes.lifecycle import INTERNAL, RENTED, TRANSITIONS, WORKING, Event, State
 from apps.nodes.models import BmcAccount, Hold, Node
 
 OUT_OF_SERVICE = [State.DRAINING, State.MAINTENANCE, State.QUARANTINED, State.RMA]
+SWITCHED_OFF = [State.QUARANTINED, State.RMA]
+
+COOL_OFF = timedelta(minutes=30)
+"""Between an idle node's fault and its repair, so that an operator can look first."""
 
 
 def lock(node: Node) -> Node:
@@ -25,17 +29,16 @@ def lock(node: Node) -> Node:
 def transition(node: Node, event: Event, *, actor: Actor, reason: str = "") -> Node:
     """The one gate between states. The caller holds the lock on the row."""
     before = State(node.state)
+    if (before, event) == (State.ATTESTING, Event.DONE):
+        event = _way_on_from_attesting(node)
     after = TRANSITIONS[before].get(event)
     if after is None:
         raise _wrong_state(node, event)
     node.state = after
     node.state_since = clock.now()
     node.cause = (reason or node.cause) if after in OUT_OF_SERVICE else ""
-    node.grace_until = None
-    if after != State.QUARANTINED:
-        node.data_hold_until = None
-    # A quarantined node has work too: it is powered off, at once or after the data hold.
-    _begin_operation(node, node.state_since, has_work=after in (*WORKING, State.QUARANTINED))
+    _drop_what_is_past(node, event, after)
+    _begin_operation(node, node.state_since, has_work=after in (*WORKING, *SWITCHED_OFF))
     # The worker that finished a step claims the next one without being told.
     if node.due_at and event != Event.DONE:
         nudge(Tick.WORK)
@@ -46,9 +49,39 @@ def transition(node: Node, event: Event, *, actor: Actor, reason: str = "") -> N
     return node
 
 
+def _way_on_from_attesting(node: Node) -> Event:
+    """Decided under the lock, so that a mark made during the step is not missed."""
+    if is_bound_for_rma(node):
+        return Event.CONDEMN
+    return Event.RETEST if node.needs_retest else Event.DONE
+
+
+def _drop_what_is_past(node: Node, event: Event, after: State) -> None:
+    node.grace_until = None
+    if after != State.QUARANTINED:
+        node.data_hold_until = None
+    if event not in (Event.FAULT, Event.DRAIN):
+        node.repair_at = None
+    if event in (Event.PROVISION, Event.REPAIR, Event.ERASE):
+        node.repaired_at = timezone.now()
+    if after in (State.DISCOVERING, State.ALLOCATED):
+        node.retests = 0
+    if after in (State.DISCOVERING, State.WIPING):
+        node.unheard = []
+    if after == State.BURNIN and event != Event.LEND:
+        node.needs_retest = False
+        node.retests += event == Event.RETEST
+    if event in (Event.REPAIR, Event.REPLACED):
+        node.holds.filter(owner__in=[Hold.RMA, Hold.WATCH]).delete()
+
+
+def is_bound_for_rma(node: Node) -> bool:
+    return node.holds.filter(owner=Hold.RMA).exists()
+
+
 def _wrong_state(node: Node, event: Event) -> Refusal:
     events = TRANSITIONS[State(node.state)]
-    allowed = [each for each in events if each not in (Event.DONE, Event.FAILED, Event.LEND)]
+    allowed = [each for each in events if each not in INTERNAL]
     detail = f"{node} is {node.state}, which allows {', '.join(allowed)} but not {event}."
     return Refusal("wrong_state", detail, state=node.state, allowed=allowed)
 
@@ -83,10 +116,11 @@ def provision(names: Iterable[str] | None, *, actor: Actor) -> list[Node]:
 
 
 @transaction.atomic
-def drain(node: Node, *, actor: Actor, reason: str = "") -> Node:
+def drain(node: Node, *, actor: Actor, reason: str = "", then_repair: bool = False) -> Node:
     node = lock(node)
     if node.state == State.ALLOCATED and node.due_at and not node.is_unresponsive:
         raise Refusal("rebooting", f"{node} is being power-cycled. Drain it when it is back on.")
+    node.repair_at = clock.now() if then_repair else None
     return transition(node, Event.DRAIN, actor=actor, reason=reason)
 
 
@@ -115,12 +149,41 @@ def set_grace(node: Node, until: datetime, *, actor: Actor) -> None:
 
 
 @transaction.atomic
-def quarantine(node: Node, *, actor: Actor, cause: str) -> Node:
+def quarantine(node: Node, *, actor: Actor, reason: str = "", then_repair: bool = False) -> Node:
     """Takes a faulty node out of service. A tenant's data on it is held, not erased."""
-    node = lock(node)
+    node, now = lock(node), clock.now()
     if node.state in RENTED:
-        node.data_hold_until = clock.now() + timedelta(hours=Site.load().data_hold_hours)
-    return transition(node, Event.FAULT, actor=actor, reason=cause)
+        node.data_hold_until = now + Site.load().data_hold
+    node.repair_at = (node.data_hold_until or now + COOL_OFF) if then_repair else None
+    return transition(node, Event.FAULT, actor=actor, reason=reason)
+
+
+@transaction.atomic
+def end_data_hold(node: Node, *, actor: Actor) -> None:
+    """The tenant has taken what they want from a node that is no longer theirs."""
+    node, now = lock(node), clock.now()
+    if node.state == State.DRAINING:
+        node.grace_until = now
+    else:
+        node.data_hold_until = now
+    node.repair_at = node.repair_at and now
+    node.save(update_fields=["grace_until", "data_hold_until", "repair_at"])
+    audit.record(actor, "node.given_back", node)
+    wake(node)
+
+
+@transaction.atomic
+def retest(node: Node, *, actor: Actor, reason: str = "") -> Node:
+    """Sends an idle node through burn-in now, and any other before its next tenant."""
+    node = lock(node)
+    if node.state == State.AVAILABLE:
+        return transition(node, Event.RETEST, actor=actor, reason=reason)
+    if not node.needs_retest:
+        node.needs_retest = True
+        node.save(update_fields=["needs_retest"])
+        audit.record(actor, "node.marked_for_retest", node, reason=reason)
+        hint_at_change()
+    return node
 
 
 @transaction.atomic
@@ -136,8 +199,21 @@ def repair(node: Node, *, actor: Actor, reason: str = "", reflashed: bool = Fals
 
 
 @transaction.atomic
-def send_to_rma(node: Node, *, actor: Actor, reason: str = "") -> Node:
-    return transition(_lock_unless_data_is_held(node), Event.RMA, actor=actor, reason=reason)
+def send_to_rma(
+    node: Node, *, actor: Actor, reason: str = "", unerased_disks_acknowledged: bool = False
+) -> Node:
+    node = _lock_unless_data_is_held(node)
+    if node.holds_tenant_data and Event.RMA in TRANSITIONS[State(node.state)]:
+        disks = [disk.serial for disk in node.disks.all()]
+        if not unerased_disks_acknowledged:
+            raise Refusal(
+                "unerased_disks",
+                f"The disks of {node} may hold a tenant's data. Repair it to have them erased, or "
+                "acknowledge that they are unerased, and keep or destroy them yourself.",
+                disks=disks,
+            )
+        audit.record(actor, "node.unerased_disks_acknowledged", node, disks=disks)
+    return transition(node, Event.RMA, actor=actor, reason=reason)
 
 
 @transaction.atomic
@@ -145,7 +221,7 @@ def mark_replaced(node: Node, *, actor: Actor, reason: str = "") -> Node:
     """Other hardware now stands in the node's place, so what was pinned is forgotten."""
     node = lock(node)
     node.generation += 1
-    node.needs_reflash = node.has_had_a_tenant = False
+    node.needs_reflash = node.has_had_a_tenant = node.holds_tenant_data = False
     transition(node, Event.REPLACED, actor=actor, reason=reason)
     node.disks.all().delete()
     node.bmc.pinned_sha256 = node.bmc.sealed_login = ""

@@ -38,6 +38,10 @@ def repair_reflashed(node: Node, *, actor: audit.Actor) -> None:
     actions.repair(node, actor=actor, reflashed=True)
 
 
+def rma_unerased(node: Node, *, actor: audit.Actor) -> None:
+    actions.send_to_rma(node, actor=actor, unerased_disks_acknowledged=True)
+
+
 def button(deed: Callable[..., object], label: str) -> Callable[..., None]:
     def act(page: ReadOnlyAdmin, request: HttpRequest, nodes: QuerySet[Node]) -> None:
         page.act_on_each(request, nodes, partial(deed, actor=user_of(request)), label)
@@ -55,6 +59,7 @@ class NodeAdmin(ReadOnlyAdmin):
     inlines = [HoldInline, GpuInline, DiskInline]
     fieldsets = [
         (None, {"fields": ["state", "state_since", "waiting_for", "cause", "data_hold_until"]}),
+        ("Health", {"fields": ["health", "unheard", "needs_retest", "holds_tenant_data"]}),
         ("Place", {"fields": ["pod", "rack", "unit", "bmc", "address", "boot_mac", "network"]}),
         (
             "Hardware",
@@ -75,11 +80,14 @@ class NodeAdmin(ReadOnlyAdmin):
     actions = [
         button(provision, "Provision"),
         button(actions.drain, "Drain"),
+        button(actions.quarantine, "Quarantine"),
+        button(actions.retest, "Test again"),
         button(actions.repair, "Repair"),
         button(repair_reflashed, "Repair, having reflashed it by hand"),
         button(actions.hold, "Hold"),
         button(actions.unhold, "Lift the hold"),
         button(actions.send_to_rma, "Send to RMA"),
+        button(rma_unerased, "Send to RMA, acknowledging that its disks are unerased"),
         button(actions.mark_replaced, "Mark as replaced"),
         button(actions.forget_bmc_certificate, "Forget the BMC's certificate"),
     ]

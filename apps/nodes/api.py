@@ -38,13 +38,14 @@ class NodeSerializer(serializers.ModelSerializer[Node]):
     profile = serializers.CharField(source="profile.name", allow_null=True)
     gpus = GpuSerializer(many=True)
     holds = HoldSerializer(many=True)
+    health = serializers.ChoiceField(Node.Health.values)
 
     class Meta:
         model = Node
         fields = [
             *("name", "pod", "rack", "row", "unit", "profile"),
             *("state", "state_since", "waiting_for", "cause", "data_hold_until", "holds"),
-            "needs_reflash",
+            *("health", "unheard", "needs_retest", "needs_reflash", "holds_tenant_data"),
             *("manufacturer", "model", "serial", "address", "boot_mac", "network"),
             *("tpm", "firmware", "gpus", "ports"),
         ]
@@ -80,6 +81,12 @@ class Provision(Body):
 class Repair(Reason):
     reflashed = serializers.BooleanField(
         default=False, help_text="It needs a reflash, and you have done that by other means."
+    )
+
+
+class Rma(Reason):
+    unerased_disks_acknowledged = serializers.BooleanField(
+        default=False, help_text="Its disks may hold a tenant's data, and you will see to them."
     )
 
 
@@ -126,6 +133,17 @@ class NodeViewSet(IdempotentView, viewsets.ReadOnlyModelViewSet[Node]):
         return self._act(actions.repair)
 
     @node_action
+    def quarantine(self, request: Request, name: str) -> Response:
+        """Takes the node out of service at once. A tenant's data on it is held."""
+        return self._act(actions.quarantine)
+
+    @node_action
+    def retest(self, request: Request, name: str) -> Response:
+        """Runs burn-in again: now if the node is idle, or else before its next tenant."""
+        return self._act(actions.retest)
+
+    @extend_schema(responses=NodeSerializer)
+    @action(["post"], detail=True, serializer_class=Rma)
     def rma(self, request: Request, name: str) -> Response:
         """Marks the node as going back to its maker."""
         return self._act(actions.send_to_rma)

@@ -26,10 +26,13 @@ class Event(StrEnum):
     PROVISION = "provision"
     ALLOCATE = "allocate"
     LEND = "lend"
+    RETEST = "retest"
     RELEASE = "release"
     DRAIN = "drain"
     FAULT = "fault"
     REPAIR = "repair"
+    ERASE = "erase"
+    CONDEMN = "condemn"
     RMA = "rma"
     REPLACED = "replaced"
 
@@ -43,19 +46,32 @@ TRANSITIONS: dict[State, dict[Event, State]] = {
     S.IMAGING: {E.DONE: S.BURNIN, E.FAILED: S.MAINTENANCE},
     S.BURNIN: {E.DONE: S.WIPING, E.FAILED: S.MAINTENANCE},
     S.WIPING: {E.DONE: S.ATTESTING, E.FAILED: S.QUARANTINED},
-    S.ATTESTING: {E.DONE: S.AVAILABLE, E.FAILED: S.QUARANTINED},
-    S.AVAILABLE: {E.ALLOCATE: S.DEPLOYING, E.LEND: S.BURNIN, E.DRAIN: S.MAINTENANCE},
+    S.ATTESTING: {
+        E.DONE: S.AVAILABLE,
+        E.FAILED: S.QUARANTINED,
+        E.RETEST: S.BURNIN,
+        E.CONDEMN: S.RMA,
+    },
+    S.AVAILABLE: {
+        E.ALLOCATE: S.DEPLOYING,
+        E.LEND: S.BURNIN,
+        E.RETEST: S.BURNIN,
+        E.DRAIN: S.MAINTENANCE,
+    },
     S.DEPLOYING: {E.DONE: S.ALLOCATED, E.FAILED: S.QUARANTINED, E.RELEASE: S.WIPING},
     S.ALLOCATED: {E.RELEASE: S.WIPING, E.DRAIN: S.DRAINING},
     S.DRAINING: {E.DONE: S.MAINTENANCE, E.FAILED: S.QUARANTINED},
     S.MAINTENANCE: {E.REPAIR: S.DISCOVERING, E.RMA: S.RMA},
-    S.QUARANTINED: {E.REPAIR: S.DISCOVERING, E.RMA: S.RMA},
+    S.QUARANTINED: {E.REPAIR: S.DISCOVERING, E.ERASE: S.WIPING, E.RMA: S.RMA},
     S.RMA: {E.REPLACED: S.RACKED},
 }
 
 CAN_FAULT = [state for state in State if state not in (S.RACKED, S.QUARANTINED, S.RMA)]
 for _state in CAN_FAULT:
     TRANSITIONS[_state][E.FAULT] = S.QUARANTINED
+
+INTERNAL = [E.DONE, E.FAILED, E.LEND, E.ERASE, E.CONDEMN]
+"""Events that nobody can ask for."""
 
 WORKING = [state for state in State if E.DONE in TRANSITIONS[state]]
 """States that a worker must move on from."""

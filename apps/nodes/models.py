@@ -5,7 +5,7 @@ from django.contrib.postgres.fields import ArrayField
 from django.contrib.postgres.indexes import GinIndex
 from django.db import models
 
-from apps.nodes.lifecycle import WORKING, State
+from apps.nodes.lifecycle import IN_ROTATION, WORKING, State
 
 STATE_CHOICES = [(state.value, state.value) for state in State]
 
@@ -88,6 +88,12 @@ class Node(models.Model):
         PROVISIONING = "provisioning"
         TENANT = "tenant", "a tenant's, or on its way there"
 
+    class Health(models.TextChoices):
+        HEALTHY = "healthy"
+        UNKNOWN = "unknown"
+        DEGRADED = "degraded"
+        FAILED = "failed"
+
     # From the inventory.
     name = models.CharField(max_length=63, unique=True)
     rack = models.ForeignKey(Rack, models.PROTECT, related_name="nodes")
@@ -120,10 +126,24 @@ class Node(models.Model):
     needs_reflash = models.BooleanField(
         default=False, help_text="It failed attestation, so a repair flashes all its firmware."
     )
+    holds_tenant_data = models.BooleanField(
+        default=False, help_text="A tenant has had its disks since they were last proven erased."
+    )
+    needs_retest = models.BooleanField(
+        default=False, help_text="It goes through burn-in before its next tenant."
+    )
+    retests = models.PositiveSmallIntegerField(default=0, help_text="Since its last tenant.")
+    unheard = ArrayField(
+        models.TextField(), default=list, blank=True, help_text="Silent: its agent, or its BMC."
+    )
     data_hold_until = models.DateTimeField(null=True, blank=True)
     grace_until = models.DateTimeField(null=True, blank=True)
+    repair_at = models.DateTimeField(
+        null=True, blank=True, help_text="When it is repaired unaided. Without it, it waits."
+    )
 
     # The job, in wall time.
+    repaired_at = models.DateTimeField(null=True, blank=True, help_text="Older faults are past.")
     due_at = models.DateTimeField(null=True, blank=True)
     overdue_since = models.DateTimeField(null=True, blank=True)
     lease_until = models.DateTimeField(null=True, blank=True)
@@ -162,6 +182,16 @@ class Node(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def health(self) -> Health:
+        is_suspect = any(hold.owner in (Hold.BREAKER, Hold.RMA) for hold in self.holds.all())
+        if is_suspect or self.state in (State.QUARANTINED, State.RMA):
+            return self.Health.FAILED
+        if self.needs_retest or self.repair_at:
+            return self.Health.DEGRADED
+        is_watched = self.state in (*IN_ROTATION, State.DRAINING)
+        return self.Health.HEALTHY if is_watched and not self.unheard else self.Health.UNKNOWN
 
 
 class BmcAccount(models.Model):
@@ -228,6 +258,11 @@ class Disk(models.Model):
 
 class Hold(models.Model):
     """One owner's wish that no booking be placed on a node. Lifting it leaves the others."""
+
+    # The owners that are parts of gpufleet.
+    BREAKER = "breaker"
+    WATCH = "watch"
+    RMA = "rma"
 
     node = models.ForeignKey(Node, models.CASCADE, related_name="holds")
     owner = models.CharField(max_length=200)

@@ -8,6 +8,7 @@ from apps.attestation.models import Attestation
 from apps.core import audit, clock
 from apps.core.audit import Actor
 from apps.nodes import actions as nodes
+from apps.nodes.direct_http import http_url
 from apps.nodes.models import Node
 from apps.provisioning.models import Boot, Handover
 
@@ -39,11 +40,14 @@ def check_in(boot: Boot, *, address: str, port: int, **hardware: Any) -> None:
     """Only a service image's first word is believed. A tenant's system only shows it is up."""
     node = nodes.lock(boot.node)
     first = Boot.objects.filter(id=boot.id, checked_in_at=None)
-    if boot.handover_id:
+    if boot.handover:
+        # Where to scrape is not the tenant's to say, but for the port.
+        url = http_url(boot.handover.address or str(node.address), port)
+        Boot.objects.filter(id=boot.id).update(agent_url=url)
         if first.update(checked_in_at=clock.now()):
             nodes.wake(node)
         return
-    url = f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
+    url = http_url(address, port)
     if first.update(checked_in_at=clock.now(), agent_url=url, hardware=hardware):
         node.address = address
         node.save(update_fields=["address"])
@@ -81,6 +85,7 @@ def complete_handover(
 def certify_departure(erase: Attestation, *, actor: Actor) -> None:
     """Tells the last tenant that their disks are erased, if these are still the same disks."""
     node = erase.node
+    Node.objects.filter(pk=node.pk).update(holds_tenant_data=False)
     for handover in node.handovers.filter(exit_certificate=None, generation=node.generation):
         handover.exit_certificate = certify_exit(
             erase, handover.tenant, handover.reservation_id, actor=actor

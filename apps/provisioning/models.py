@@ -7,6 +7,7 @@ from django.contrib.postgres.fields import ArrayField
 from django.contrib.postgres.indexes import GinIndex
 from django.core.signing import BadSignature, Signer
 from django.db import models
+from django.utils import timezone
 
 from apps.attestation.models import Certificate
 from apps.core.models import Tenant
@@ -93,6 +94,10 @@ def targets_of(profile: Profile) -> dict[str, FirmwareBuild]:
 class Handover(models.Model):
     """The order to give a node to a tenant. Reservations writes it and the deploy step reads it."""
 
+    class Fault(models.TextChoices):
+        CLAIMED = "claimed", "on the word of the tenant or their system"
+        CONFIRMED = "confirmed", "confirmed by the BMC"
+
     node = models.ForeignKey(Node, models.PROTECT, related_name="handovers")
     tenant = models.ForeignKey(Tenant, models.PROTECT, related_name="+")
     reservation_id = models.UUIDField(db_index=True)
@@ -111,6 +116,7 @@ class Handover(models.Model):
     )
     address = models.GenericIPAddressField(null=True, help_text="Where the tenant reaches it.")
     image_failure = models.TextField(blank=True)
+    fault = models.CharField(max_length=20, choices=Fault, blank=True, help_text="What ended it.")
 
     def __str__(self) -> str:
         return f"{self.node} to {self.tenant}"
@@ -144,6 +150,7 @@ class Boot(models.Model):
         Handover, models.PROTECT, null=True, help_text="Set if it boots a tenant's disk."
     )
     started_at = models.DateTimeField()
+    wall_started_at = models.DateTimeField(default=timezone.now)
     checked_in_at = models.DateTimeField(null=True)
     ended_at = models.DateTimeField(null=True)
     agent_url = models.CharField(max_length=100, blank=True)
@@ -199,6 +206,24 @@ class BurnInResult(models.Model):
 
     def __str__(self) -> str:
         return f"{self.test} on {self.node}"
+
+
+class Diagnosis(models.Model):
+    """What one of the maker's tools printed on a node that is going back to the maker."""
+
+    node = models.ForeignKey(Node, models.PROTECT, related_name="diagnoses")
+    operation_id = models.UUIDField()
+    tool = models.CharField(max_length=100)
+    at = models.DateTimeField()
+    output = models.TextField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(name="one_diagnosis_per_tool", fields=["operation_id", "tool"])
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.tool} on {self.node}"
 
 
 class PairSeat(models.Model):

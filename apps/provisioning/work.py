@@ -11,7 +11,6 @@ from datetime import datetime, timedelta
 from functools import cached_property
 from typing import Any
 
-from django.db import connection
 from django.utils import timezone
 
 from apps.core import clock
@@ -19,6 +18,7 @@ from apps.core.models import Site
 from apps.core.sealing import CannotUnseal, unseal
 from apps.nodes.agent_client import Agent
 from apps.nodes.bmc_access import has_login, open_bmc
+from apps.nodes.direct_http import release_connection
 from apps.nodes.lifecycle import Event
 from apps.nodes.models import Node, Profile
 from apps.nodes.network_client import NetworkAutomation
@@ -142,7 +142,7 @@ class Work:
         if has_login(self.node):
             with suppress(BmcError, CannotUnseal):
                 bmc = self.bmc
-                _release_connection()
+                release_connection()
                 bmc.logout()
 
     def close(self) -> None:
@@ -153,10 +153,4 @@ class Work:
         # Hardware knows no epochs, so look again just before each call that changes it.
         if method != "GET" and not leases.is_ours(self.node):
             raise Overtaken
-        _release_connection()
-
-
-def _release_connection() -> None:
-    """Hardware can hang, and must not take one of the pool's connections with it."""
-    if not connection.in_atomic_block:
-        connection.close()
+        release_connection()

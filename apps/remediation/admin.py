@@ -1,11 +1,56 @@
 from django.contrib import admin
+from django.db.models import QuerySet
+from django.http import HttpRequest
+from django.urls import reverse
+from django.utils.html import format_html, format_html_join
 
-from apps.core.backoffice import ReadOnlyAdmin
-from apps.remediation.models import Fault
+from apps.core.access import user_of
+from apps.core.backoffice import ReadOnlyAdmin, ReadOnlyInline
+from apps.remediation import breaker, timelines
+from apps.remediation.models import Breaker, Fault, Incident
 
 
 @admin.register(Fault)
 class FaultAdmin(ReadOnlyAdmin):
-    list_display = ["at", "node", "__str__", "severity"]
-    list_filter = ["severity", "code"]
-    search_fields = ["node__name"]
+    list_display = ["at", "node", "summary", "severity", "source", "gpu_serial"]
+    list_filter = ["severity", "source", "code"]
+    list_select_related = ["node"]
+    search_fields = ["node__name", "gpu_serial"]
+
+
+class FaultInline(ReadOnlyInline):
+    model = Fault
+    fields = ["at", "source", "severity", "line"]
+
+
+@admin.register(Incident)
+class IncidentAdmin(ReadOnlyAdmin):
+    list_display = ["opened_at", "node", "state", "cause", "shared_cause", "tenant"]
+    list_filter = ["state", "source"]
+    list_select_related = ["node", "tenant"]
+    search_fields = ["node__name", "gpu_serial", "cause", "shared_cause"]
+    fields = [
+        *("node", "state", "cause", "shared_cause", "tenant", "source", "gpu_serial"),
+        *("opened_at", "closed_at", "timeline", "evidence"),
+    ]
+    inlines = [FaultInline]
+
+    def timeline(self, incident: Incident) -> str:
+        moments = timelines.of_each([incident])[incident.pk]
+        rows = ((f"{each.seconds:,.3f}", each.text) for each in moments)
+        return format_html_join("", "<div><b>{} s</b> {}</div>", rows)
+
+    def evidence(self, incident: Incident) -> str:
+        url = reverse("incident-evidence", args=[incident.pk])
+        return format_html('<a href="{}">Download the bundle for its maker</a>', url)
+
+
+@admin.register(Breaker)
+class BreakerAdmin(ReadOnlyAdmin):
+    list_display = ["__str__", "tripped_at", "reason"]
+    fields = ["tripped_at", "reason"]
+    actions = ["reset"]
+
+    @admin.action(description="Reset, and judge each withheld node as it is", permissions=["act"])
+    def reset(self, request: HttpRequest, latches: QuerySet[Breaker]) -> None:
+        self.act_on_each(request, latches, lambda _: breaker.reset(actor=user_of(request)), "Reset")

@@ -1,21 +1,86 @@
+from enum import StrEnum
+from typing import Self
+
 from django.db import models
+from django.utils import timezone
 
 from agent.kernel_log import Severity
+from apps.core.models import AuditEntry, Singleton, Tenant
 from apps.nodes.models import Node
+from apps.provisioning.models import Boot, Handover
+from apps.remediation.policy import Response, Source
+
+
+def choices(kinds: type[StrEnum] | type[Severity]) -> list[tuple[str, str]]:
+    return [(each.value, each.value) for each in kinds]
+
+
+class IncidentQuerySet(models.QuerySet["Incident"]):
+    def open(self) -> Self:
+        return self.filter(closed_at=None)
+
+
+class Incident(models.Model):
+    """A node's time out of service, from the first sign to its return. Its faults join it."""
+
+    class State(models.TextChoices):
+        WITHHELD = "withheld", "withheld by the breaker"
+        DRAINING = "draining", "draining"
+        DATA_HOLD = "data_hold", "data hold"
+        QUARANTINED = "quarantined", "quarantined"
+        REPAIRING = "repairing", "repairing"
+        NEEDS_OPERATOR = "needs_operator", "needs an operator"
+        RESOLVED = "resolved", "resolved"
+        RELAPSED = "relapsed", "relapsed"
+        RMA = "rma", "sent to RMA"
+
+    node = models.ForeignKey(Node, models.PROTECT, related_name="incidents")
+    generation = models.PositiveIntegerField(help_text="Which server stood in the node's place.")
+    gpu_serial = models.TextField("GPU", blank=True, db_index=True)
+    handover = models.ForeignKey(Handover, models.PROTECT, null=True, related_name="+")
+    tenant = models.ForeignKey(Tenant, models.PROTECT, null=True, related_name="+")
+    source = models.CharField(max_length=20, choices=choices(Source))
+    state = models.CharField(max_length=20, choices=State)
+    cause = models.TextField()
+    shared_cause = models.TextField(blank=True, help_text="What it shares with others of its time.")
+    is_strike = models.BooleanField(default=False, help_text="It counts toward an RMA.")
+    is_announced = models.BooleanField(default=False)
+    opened_at = models.DateTimeField(db_index=True)
+    closed_at = models.DateTimeField(null=True)
+    # Its timeline is the node's part of the audit log between these.
+    first_entry = models.ForeignKey(AuditEntry, models.PROTECT, related_name="+")
+    last_entry = models.ForeignKey(AuditEntry, models.PROTECT, null=True, related_name="+")
+
+    objects = IncidentQuerySet.as_manager()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                name="one_open_incident", fields=["node"], condition=models.Q(closed_at=None)
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"incident {self.pk}"
 
 
 class Fault(models.Model):
-    """One error that a node reported, whether or not anything had to be done about it."""
+    """One sign of trouble on a node, whether or not anything had to be done about it."""
 
     node = models.ForeignKey(Node, models.PROTECT, related_name="faults")
+    boot = models.ForeignKey(Boot, models.PROTECT, null=True, related_name="faults")
+    incident = models.ForeignKey(Incident, models.PROTECT, null=True, related_name="faults")
     report_id = models.CharField(max_length=200, help_text="The same when a report is repeated.")
     at = models.DateTimeField()
-    kind = models.CharField(max_length=20)
-    code = models.PositiveIntegerField()
+    wall_at = models.DateTimeField(default=timezone.now)
+    source = models.CharField(max_length=20, choices=choices(Source), default=Source.AGENT.value)
+    response = models.CharField(max_length=20, choices=choices(Response), blank=True)
+    severity = models.CharField(max_length=20, choices=choices(Severity))
+    summary = models.TextField(blank=True)
+    kind = models.CharField(max_length=20, blank=True)
+    code = models.PositiveIntegerField(null=True)
     pci = models.CharField("PCI address", max_length=40, blank=True)
-    severity = models.CharField(
-        max_length=20, choices=[(each.value, each.value) for each in Severity]
-    )
+    gpu_serial = models.TextField("GPU", blank=True)
     line = models.TextField(blank=True)
 
     class Meta:
@@ -24,4 +89,31 @@ class Fault(models.Model):
         ]
 
     def __str__(self) -> str:
-        return f"{'SXid' if self.kind == 'sxid' else 'Xid'} {self.code} on {self.pci or 'a GPU'}"
+        return self.summary
+
+
+class Breaker(Singleton):
+    """Stops automatic disruption when so many nodes fail that the cause is unlikely to be them."""
+
+    tripped_at = models.DateTimeField(null=True, editable=False)
+    reason = models.TextField(blank=True, editable=False)
+    counts_after = models.BigIntegerField(
+        default=0, editable=False, help_text="The last incident before the last reset."
+    )
+
+    class Meta(Singleton.Meta):
+        verbose_name_plural = "breaker"
+
+    def __str__(self) -> str:
+        return "breaker"
+
+
+class Watch(models.Model):
+    """When, in wall time, a node's BMC is next asked about its health."""
+
+    node = models.OneToOneField(Node, models.CASCADE, primary_key=True, related_name="watch")
+    due_at = models.DateTimeField(db_index=True)
+    misses = models.PositiveIntegerField(default=0, help_text="Unanswered, in a row.")
+
+    def __str__(self) -> str:
+        return f"watch on {self.node}"

@@ -104,6 +104,15 @@ def reboot(reservation: Reservation, node: Node, *, actor: Actor) -> None:
     nodes.reboot(node, actor=actor)
 
 
+@transaction.atomic
+def give_back(reservation: Reservation, node: Node, *, actor: Actor) -> None:
+    """Ends the data hold on a node that has left the booking, so that it can be erased."""
+    node = nodes.lock(node)
+    if node.pk not in [each.node_id for each in reservation.held_assignments(clock.now())]:
+        raise Refusal("wrong_state", f"{node} holds no data for this booking.")
+    nodes.end_data_hold(node, actor=actor)
+
+
 def lock(reservation: Reservation) -> Reservation:
     lock_capacity()
     return Reservation.objects.select_for_update(no_key=True).get(pk=reservation.pk)

@@ -1,3 +1,4 @@
+from datetime import datetime
 from functools import cached_property
 from typing import Any
 
@@ -10,6 +11,7 @@ from rest_framework.permissions import IsAuthenticated
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from apps.core import clock
 from apps.core.access import user_of, visible_to
 from apps.core.idempotency import IdempotentView
 from apps.core.models import Site
@@ -30,6 +32,13 @@ class NodeOfBooking(Body):
     node = serializers.CharField(max_length=63)
 
 
+def node_of(reservation: Reservation, name: str) -> Node:
+    node = Node.objects.filter(name=name, assignments__reservation=reservation).first()
+    if node is None:
+        raise serializers.ValidationError({"node": ["The booking has no such node."]})
+    return node
+
+
 class SlotSerializer(serializers.Serializer[Any]):
     slot = serializers.IntegerField()
     node = serializers.CharField(allow_null=True)
@@ -43,11 +52,18 @@ class SlotSerializer(serializers.Serializer[Any]):
     )
 
 
+class HeldNodeSerializer(serializers.Serializer[Any]):
+    node = serializers.CharField(source="node.name")
+    address = serializers.IPAddressField(source="handover.address")
+    until = serializers.DateTimeField(source="kept_until")
+
+
 class ReservationSerializer(serializers.ModelSerializer[Reservation]):
     tenant = serializers.CharField(source="tenant.name")
     nodes = serializers.IntegerField(source="node_count")
     image = serializers.CharField(source="image.name")
     slots = serializers.SerializerMethodField()
+    held_nodes = serializers.SerializerMethodField()
     network_isolated = serializers.SerializerMethodField()
     warnings = serializers.SerializerMethodField()
 
@@ -56,12 +72,20 @@ class ReservationSerializer(serializers.ModelSerializer[Reservation]):
         fields = [
             *("id", "tenant", "state", "failure", "starts_at", "ends_at", "closed_at"),
             *("nodes", "placement", "image", "ssh_keys", "nonce", "flexible", "slots"),
-            *("network_isolated", "warnings"),
+            *("held_nodes", "network_isolated", "warnings"),
         ]
 
     @cached_property
     def _site_isolates(self) -> bool:
         return bool(Site.load().network_url)
+
+    @cached_property
+    def _now(self) -> datetime:
+        return clock.now()
+
+    @extend_schema_field(HeldNodeSerializer(many=True))
+    def get_held_nodes(self, reservation: Reservation) -> Any:
+        return HeldNodeSerializer(reservation.held_assignments(self._now), many=True).data
 
     def get_network_isolated(self, reservation: Reservation) -> bool:
         """Whether the site confirms each node's move into the tenant's own network."""
@@ -105,7 +129,11 @@ class ReservationViewSet(IdempotentView, viewsets.ReadOnlyModelViewSet[Reservati
         return visible_to(user_of(self.request), super().get_queryset())
 
     def get_serializer_class(self) -> type[serializers.BaseSerializer[Any]]:
-        bodies: dict[str, type[Body]] = {"create": Order, "reboot": NodeOfBooking}
+        bodies: dict[str, type[Body]] = {
+            "create": Order,
+            "reboot": NodeOfBooking,
+            "release": NodeOfBooking,
+        }
         return bodies.get(self.action, ReservationSerializer)
 
     @extend_schema(responses={201: ReservationSerializer})
@@ -126,12 +154,19 @@ class ReservationViewSet(IdempotentView, viewsets.ReadOnlyModelViewSet[Reservati
     @action(["post"], detail=True)
     def reboot(self, request: Request, pk: str) -> Response:
         """Switches one of the booking's nodes off and on again. It starts from its disk."""
-        reservation, name = self.get_object(), NodeOfBooking.read(request.data)["node"]
-        node = Node.objects.filter(name=name, assignments__reservation=reservation).first()
-        if node is None:
-            raise serializers.ValidationError({"node": ["The booking has no such node."]})
+        reservation = self.get_object()
+        node = node_of(reservation, NodeOfBooking.read(request.data)["node"])
         actions.reboot(reservation, node, actor=user_of(request))
         return self._show(reservation, status=202)
+
+    @extend_schema(request=NodeOfBooking)
+    @action(["post"], detail=True)
+    def release(self, request: Request, pk: str) -> Response:
+        """Ends the data hold on one of `held_nodes`. Its disks are then erased."""
+        reservation = self.get_object()
+        node = node_of(reservation, NodeOfBooking.read(request.data)["node"])
+        actions.give_back(reservation, node, actor=user_of(request))
+        return self._show(reservation)
 
     def _show(self, reservation: Reservation, status: int = 200) -> Response:
         fresh = self.get_queryset().get(pk=reservation.pk)

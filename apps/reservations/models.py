@@ -1,4 +1,5 @@
 import uuid
+from datetime import datetime
 from typing import Self
 
 from django.contrib.postgres.constraints import ExclusionConstraint
@@ -68,6 +69,10 @@ class Reservation(models.Model):
     def __str__(self) -> str:
         return str(self.id)
 
+    def held_assignments(self, now: datetime) -> list["Assignment"]:
+        """Those of nodes that have left their slots, and that the tenant can still reach."""
+        return [each for each in self.assignments.all() if (each.kept_until or now) > now]
+
 
 class AssignmentQuerySet(models.QuerySet["Assignment"]):
     def current(self) -> Self:
@@ -85,6 +90,10 @@ class Assignment(models.Model):
     # A range that is cut at its start loses its bounds, so history is kept beside it.
     started_at = models.DateTimeField(null=True)
     ended_at = models.DateTimeField(null=True)
+    ready_at = models.DateTimeField(null=True, help_text="When the tenant could first use it.")
+    replaces = models.ForeignKey(
+        "self", models.SET_NULL, null=True, related_name="+", help_text="The slot's last good node."
+    )
     was_given_up = models.BooleanField(default=False, help_text="It ended before the booking did.")
 
     objects = AssignmentQuerySet.as_manager()
@@ -118,3 +127,13 @@ class Assignment(models.Model):
 
     def __str__(self) -> str:
         return f"slot {self.slot}: {self.node}"
+
+    @property
+    def kept_until(self) -> datetime | None:
+        """A node is erased before its next tenant, so until then any hold on it is this one's."""
+        handover, node = self.handover, self.node
+        if not (self.ended_at and handover and handover.generation):
+            return None
+        if handover.exit_certificate_id or handover.generation != node.generation:
+            return None
+        return node.data_hold_until or node.grace_until

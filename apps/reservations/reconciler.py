@@ -32,12 +32,19 @@ def reconcile_all() -> None:
             logger.exception("The booking %s could not be reconciled", reservation)
 
 
+def reconcile_around(node: Node) -> None:
+    """For whoever has just taken a node out of service, and would rather not wait for a tick."""
+    running = Assignment.objects.current().filter(node=node).exclude(handover=None)
+    for assignment in running.select_related("reservation"):
+        reconcile(assignment.reservation)
+
+
 def _needing_a_look() -> QuerySet[Reservation]:
     now = clock.now()
     current = Assignment.objects.current()
     held = Exists(Hold.objects.filter(node=OuterRef("node")))
     amiss = current.filter(
-        Q(handover__isnull=False) & ~Q(node__state=State.ALLOCATED)
+        Q(handover__isnull=False) & (Q(ready_at=None) | ~Q(node__state=State.ALLOCATED))
         | Q(handover=None) & (held | ~Q(node__state__in=IN_ROTATION))
     )
     return (
@@ -74,6 +81,8 @@ def reconcile(reservation: Reservation) -> None:
     for assignment in filled.values():
         if is_due and not assignment.handover_id and is_ready(assignment.node):
             slots.start(assignment, calendar.now, actor=ACTOR)
+        elif assignment.handover_id and assignment.node.state in RENTED and not assignment.ready_at:
+            slots.mark_ready(assignment, calendar.now, actor=ACTOR)
 
     start_grace_periods(reservation, filled)
 

@@ -9,7 +9,7 @@ from apps.core.models import Site
 from apps.nodes import actions as nodes
 from apps.nodes.lifecycle import IN_ROTATION, State
 from apps.nodes.models import Node, NodeQuerySet
-from apps.reservations import placement, slots
+from apps.reservations import placement, slots, swaps
 from apps.reservations.calendar import Calendar, Window
 from apps.reservations.models import Assignment, Reservation
 from apps.reservations.placement import Spot
@@ -36,19 +36,29 @@ def replace_and_fill(
     window = Window(max(calendar.now, reservation.deploys_at), reservation.held_until)
     # A replacement may use the pod's spares: that is what they are for.
     spots = placement.nearest(calendar.free(window, _allowed_nodes(reservation)), neighbours)
-    for slot, spot in zip(wanting, spots, strict=False):
-        node = Node.objects.locked().get(pk=spot.node)
+    for slot in wanting:
+        if not spots:
+            return
+        lost = _last_used_in(reservation, slot)
+        if not swaps.may_replace(lost, spots[0], spots, calendar.now):
+            continue
+        node = Node.objects.locked().get(pk=spots.pop(0).node)
         if is_due and not is_ready(node):
             continue
         if slot in filled:
             _vacate(filled[slot], calendar)
-        filled[slot] = slots.assign(reservation, slot, node, window, actor=ACTOR)
+        filled[slot] = slots.assign(reservation, slot, node, window, actor=ACTOR, replaces=lost)
+
+
+def _last_used_in(reservation: Reservation, slot: int) -> Assignment | None:
+    used = reservation.assignments.filter(slot=slot, ready_at__isnull=False)
+    return used.select_related("handover", "node").last()
 
 
 def _handovers_keep_failing(reservation: Reservation, calendar: Calendar) -> bool:
     """Then the cause is likely not the nodes, and each further try would cost the pod another."""
     recent = reservation.assignments.filter(started_at__gt=calendar.now - FAILURE_MEMORY)
-    failed = recent.filter(was_given_up=True, handover__certificate=None).filter(
+    failed = recent.filter(was_given_up=True, ready_at=None, handover__certificate=None).filter(
         Q(node__state=State.QUARANTINED) | ~Q(handover__image_failure="")
     )
     working = recent.current().filter(handover__certificate__isnull=False)
@@ -68,7 +78,8 @@ def start_grace_periods(reservation: Reservation, filled: dict[int, Assignment])
     up = [slot for slot, each in filled.items() if each.node.state == State.ALLOCATED]
     waiting = slots.nodes_with_tenant(reservation).filter(state=State.DRAINING, grace_until=None)
     for replaced in reservation.assignments.filter(node__in=waiting, slot__in=up):
-        grace = timedelta(minutes=Site.load().drain_grace_minutes)
+        site, is_faulty = Site.load(), replaced.node.repair_at is not None
+        grace = site.data_hold if is_faulty else timedelta(minutes=site.drain_grace_minutes)
         nodes.set_grace(replaced.node, clock.now() + grace, actor=ACTOR)
 
 

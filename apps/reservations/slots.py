@@ -18,11 +18,31 @@ WITH_TENANT = [State.DEPLOYING, State.ALLOCATED, State.DRAINING]
 
 
 def assign(
-    reservation: Reservation, slot: int, node: Node, window: Window, *, actor: Actor
+    reservation: Reservation,
+    slot: int,
+    node: Node,
+    window: Window,
+    *,
+    actor: Actor,
+    replaces: Assignment | None = None,
 ) -> Assignment:
-    assignment = reservation.assignments.create(slot=slot, node=node, held=window.range)
+    assignment = reservation.assignments.create(
+        slot=slot, node=node, held=window.range, replaces=replaces
+    )
     audit.record(actor, "reservation.slot_filled", reservation, slot=slot, node=node.name)
+    _note_on_the_replaced_node(assignment, "node.replacement_assigned", actor)
     return assignment
+
+
+def mark_ready(assignment: Assignment, now: datetime, *, actor: Actor) -> None:
+    assignment.ready_at = now
+    assignment.save(update_fields=["ready_at"])
+    _note_on_the_replaced_node(assignment, "node.replacement_ready", actor)
+
+
+def _note_on_the_replaced_node(assignment: Assignment, action: str, actor: Actor) -> None:
+    if old := assignment.replaces:
+        audit.record(actor, action, old.node, by=assignment.node.name, handover=old.handover_id)
 
 
 def start(assignment: Assignment, now: datetime, *, actor: Actor) -> None:

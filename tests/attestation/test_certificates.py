@@ -85,7 +85,7 @@ def test_each_tenant_gets_proof_and_learns_nothing_of_the_other(
 
 def test_no_exit_certificate_is_issued_for_disks_that_left_the_hall(hall, rent, tenant):
     booking = rent(tenant)
-    actions.quarantine(hall.node(), actor="test", cause="a fault")
+    actions.quarantine(hall.node(), actor="test", reason="a fault")
     cancel(tenant, booking)
     let_pass(hours=24)
     actions.mark_replaced(actions.send_to_rma(hall.node(), actor="test"), actor="test")

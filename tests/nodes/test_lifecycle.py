@@ -87,7 +87,7 @@ def test_a_hold_outlives_a_fault_and_other_holds(operator):
     (node,) = make_nodes(1)
     operator.post("/api/v1/nodes/n001/hold/", {"reason": "loose rail"})
     actions.hold(node, actor="test", owner="breaker")
-    actions.quarantine(node, actor="test", cause="Xid 79")
+    actions.quarantine(node, actor="test", reason="Xid 79")
     actions.unhold(node, actor="test", owner="breaker")
     repaired = operator.post("/api/v1/nodes/n001/repair/").json()
     assert [hold["reason"] for hold in repaired["holds"]] == ["loose rail"]
@@ -97,7 +97,7 @@ def test_a_hold_outlives_a_fault_and_other_holds(operator):
 @pytest.mark.parametrize("deed", ["repair", "rma"])
 def test_a_tenants_data_is_held_for_a_day(operator, deed):
     (node,) = make_nodes(1, state="allocated")
-    actions.quarantine(node, actor="test", cause="Xid 79")
+    actions.quarantine(node, actor="test", reason="Xid 79")
     assert operator.post(f"/api/v1/nodes/n001/{deed}/").json()["code"] == "data_hold"
     let_pass(hours=24)
     assert operator.post(f"/api/v1/nodes/n001/{deed}/").status_code == 200

@@ -122,7 +122,7 @@ def test_a_refused_password_is_not_offered_again_until_it_is_corrected(hall):
     actions.repair(actions.drain(node, actor="test"), actor="test")
     hall.settle()
     assert "refused the username or password" in hall.node().cause
-    actions.quarantine(node, actor="test", cause="a fault")
+    actions.quarantine(node, actor="test", reason="a fault")
     hall.settle()
     assert "has refused the password" in hall.node().waiting_for
 

@@ -30,7 +30,7 @@ def test_a_leased_node_is_claimed_again_only_when_the_lease_runs_out(db):
 
 def test_a_quarantine_voids_a_result_in_flight(hall):
     claimed = claim_in_state(hall, "discovering")
-    actions.quarantine(claimed, actor="test", cause="a fault")
+    actions.quarantine(claimed, actor="test", reason="a fault")
     runner.take_turn(claimed)
     node = hall.node()
     assert (node.state, node.gpus.count(), node.lease_until) == ("quarantined", 0, None)

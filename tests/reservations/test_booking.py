@@ -149,7 +149,7 @@ def test_a_booking_ends_at_its_end_and_shows_nothing_of_its_nodes_afterwards(ten
 def test_a_rack_booking_is_never_filled_from_another_rack(tenant):
     booking = book(tenant, 4, placement="rack")
     reconcile_all()
-    nodes.quarantine(Node.objects.get(name=names_in(booking)[0]), actor="test", cause="a fault")
+    nodes.quarantine(Node.objects.get(name=names_in(booking)[0]), actor="test", reason="a fault")
     reconcile_all()
     degraded = show(tenant, booking)
     assert (degraded["state"], names_in(degraded)) == ("degraded", [None, *names_in(booking)[1:]])

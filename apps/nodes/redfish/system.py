@@ -1,4 +1,4 @@
-"""Power, one-time boot and host access of one server."""
+"""Power, health, one-time boot and host access of one server."""
 
 from collections.abc import Callable
 from enum import StrEnum
@@ -59,6 +59,11 @@ class System:
         if "PowerState" not in system and (chassis := system["Links"].each("Chassis")):
             state = self._connection.find(chassis[0].path).text("PowerState")
         return POWER_STATES.get(state.lower(), Power.CHANGING)
+
+    def is_critical(self) -> bool:
+        """The BMC's own verdict on the server. Of a server that is off, it has none."""
+        status = self._read()["Status"]
+        return "critical" in (status.text("Health").lower(), status.text("HealthRollup").lower())
 
     def power_on(self) -> None:
         self._switch(Power.ON)

@@ -17,4 +17,5 @@ STEPS: dict[State, Callable[[Work], Event | None]] = {
     State.ALLOCATED: deploy.power_cycle,
     State.DRAINING: withdraw.drain,
     State.QUARANTINED: withdraw.isolate,
+    State.RMA: withdraw.switch_off,
 }

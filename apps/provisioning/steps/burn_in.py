@@ -36,7 +36,26 @@ def burn_in(work: Work) -> Event:
             _conclude(work, boot, test, *_run(work, boot, f"{test} test", order, judge))
     if profile.min_pair_bandwidth_gbs and not work.noted(pair_table.TEST):
         _conclude(work, boot, pair_table.TEST, _test_in_pairs(work, boot), output="")
+    if work.system.is_critical():
+        raise Failed("Its BMC reports its health as critical. The BMC's event log says why.")
     return Event.DONE
+
+
+def diagnose(work: Work, boot: Boot) -> None:
+    """Collects what a maker asks for before taking a GPU back. Nothing is judged."""
+    for tool in ("nvidia-smi", "dcgm-diag"):
+        if not work.noted(tool):
+            order = {"kind": "burn_in", "test": tool}
+            output = _output_of(work.run_job(boot, tool, order, takes_up_to=LONGEST_TEST))
+            found = {"at": work.clock.now, "output": output[-MAX_OUTPUT_CHARACTERS:]}
+            work.node.diagnoses.get_or_create(
+                operation_id=work.node.operation_id, tool=tool, defaults=found
+            )
+            work.note(tool)
+
+
+def _output_of(run: dict[str, Any]) -> str:
+    return str(run.get("output", "")).replace("\0", "")
 
 
 def _tests_alone(profile: Profile) -> dict[str, Judge]:
@@ -94,7 +113,7 @@ def _run(
 ) -> tuple[Judgement, str]:
     longest = LONGEST_TEST + timedelta(seconds=order.get("seconds", 0))
     run = work.run_job(boot, name, {"kind": "burn_in", **order}, takes_up_to=longest)
-    output = str(run.get("output", "")).replace("\0", "")
+    output = _output_of(run)
     try:
         if run.get("exit_status") is None:
             raise Unreadable

@@ -6,11 +6,13 @@ from functools import partial
 from apps.attestation.evidence import EvidenceError, Reason, check_erase
 from apps.attestation.inspection import inspect
 from apps.attestation.models import Attestation
+from apps.nodes.actions import is_bound_for_rma
 from apps.nodes.lifecycle import Event
 from apps.nodes.models import Node
 from apps.provisioning import actions
 from apps.provisioning.models import Boot
 from apps.provisioning.steps.booting import boot_service_image, running_service_boot
+from apps.provisioning.steps.burn_in import diagnose
 from apps.provisioning.steps.enrol import check_stock
 from apps.provisioning.work import Failed, Work
 
@@ -31,6 +33,8 @@ def wipe(work: Work) -> Event:
 
 def attest(work: Work) -> Event:
     boot = running_service_boot(work)
+    if is_bound_for_rma(work.node):
+        diagnose(work, boot)
     verdict = demand_attestation(work, boot, Attestation.Purpose.ERASE)
     work.keep(verdict.save)
     work.keep(partial(actions.certify_departure, verdict, actor="worker"))

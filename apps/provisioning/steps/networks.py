@@ -27,5 +27,5 @@ def join_tenant_network(work: Work, handover: Handover) -> None:
     handover.is_isolated, handover.address = bool(automation), address or work.node.address
     handover.generation = work.node.generation
     handover.save(update_fields=["is_isolated", "address", "generation"])
-    work.store(has_had_a_tenant=True)
+    work.store(has_had_a_tenant=True, holds_tenant_data=True)
     work.note("network joined")

@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from apps.nodes.actions import is_bound_for_rma
 from apps.nodes.lifecycle import Event
 from apps.provisioning import actions
 from apps.provisioning.steps.booting import power_off
@@ -13,29 +14,33 @@ def drain(work: Work) -> Event:
     if work.node.grace_until is None:
         work.patience = None
         raise Wait("the tenant to get a replacement")
-    _leave_on_until(work, work.node.grace_until, "the tenant's grace period")
-    _switch_off(work)
-    return Event.DONE
+    _wait_until(work, work.node.grace_until, "the tenant's grace period")
+    switch_off(work)
+    return Event.FAULT if work.node.repair_at else Event.DONE
 
 
 def isolate(work: Work) -> Event | None:
-    """A node that failed under a tenant repairs itself after the data hold. Others wait, off."""
+    """Switches the node off, after its data hold, and then sends it on if it needs no operator."""
     work.patience = None
-    hold_until = work.node.data_hold_until
-    if hold_until:
-        _leave_on_until(work, hold_until, "the data hold")
-    _switch_off(work)
-    return Event.REPAIR if hold_until else None
+    node = work.node
+    if node.data_hold_until:
+        _wait_until(work, node.data_hold_until, "the data hold")
+    switch_off(work)
+    if node.repair_at is None:
+        return None
+    _wait_until(work, node.repair_at, "the pause before its repair")
+    return Event.ERASE if is_bound_for_rma(node) else Event.REPAIR
 
 
-def _leave_on_until(work: Work, until: datetime, period: str) -> None:
+def _wait_until(work: Work, until: datetime, period: str) -> None:
     if work.clock.now < until:
         work.patience = None
         raise Wait(f"{period} to end", until=until)
     work.note(f"{period}: over")
 
 
-def _switch_off(work: Work) -> None:
-    power_off(work, "withdrawal")
+def switch_off(work: Work) -> None:
+    if work.node.system_path or work.node.serial:
+        power_off(work, "withdrawal")
     actions.end_boots(work.node)
     leave_tenant_network(work)

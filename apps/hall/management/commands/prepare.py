@@ -14,6 +14,7 @@ from apps.attestation.models import CertificateKey
 from apps.core import actions
 from apps.core.commands import BadInput, DatabaseCommand
 from apps.core.models import Site, Tenant, User
+from apps.remediation.models import Breaker
 
 ACTOR = "launcher"
 CATALOGUE_WAIT_SECONDS = 120
@@ -48,6 +49,7 @@ class Command(DatabaseCommand):
 def _furnish(logins: dict[str, Any]) -> None:
     """Makes what is missing. A password since changed, or a token since revoked, stays that way."""
     Site.load()
+    Breaker.load()
     if not CertificateKey.objects.exists():
         rotate_key(actor=ACTOR)
     if not User.objects.filter(is_superuser=True).exists():

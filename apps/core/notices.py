@@ -1,0 +1,36 @@
+"""Telling people. Call these inside the transaction of the deed, so that no crash loses a word."""
+
+import hashlib
+import uuid
+from typing import Any
+
+from apps.core import clock
+from apps.core.models import Notice, Page, Pager
+from apps.core.ticks import Tick, nudge
+
+
+def page(kind: str, title: str, body: str = "", *, once: str = "", **facts: Any) -> None:
+    """Pages the operators. Of the notices of a kind with the same `once`, only the first counts."""
+    if notice := _write(None, kind, title, body, once, facts):
+        Page.objects.bulk_create(Page(notice=notice, pager=each) for each in Pager.objects.all())
+        nudge(Tick.SEND_PAGES)
+
+
+def note(kind: str, title: str, body: str = "", *, once: str = "", **facts: Any) -> None:
+    """For the operators' list of notices. It wakes nobody."""
+    _write(None, kind, title, body, once, facts)
+
+
+def tell(
+    tenant_id: int, kind: str, title: str, body: str = "", *, once: str = "", **facts: Any
+) -> None:
+    _write(tenant_id, kind, title, body, once, facts)
+
+
+def _write(
+    tenant_id: int | None, kind: str, title: str, body: str, once: str, facts: dict[str, Any]
+) -> Notice | None:
+    fields = {"tenant_id": tenant_id, "kind": kind, "title": title, "body": body, "facts": facts}
+    digest = hashlib.sha256(f"{tenant_id} {kind} {once or uuid.uuid4()}".encode()).hexdigest()
+    notice, is_new = Notice.objects.get_or_create(once=digest, defaults={"at": clock.now, **fields})
+    return notice if is_new else None

@@ -1,0 +1,68 @@
+"""When a fifth of the fleet fails at once, the cause is seldom the nodes. Stop, and ask."""
+
+from datetime import timedelta
+
+from django.db import transaction
+from django.db.models import Max, QuerySet
+
+from apps.core import audit, clock, notices
+from apps.core.audit import Actor
+from apps.core.ticks import hint_at_change
+from apps.nodes.lifecycle import State
+from apps.nodes.models import Node
+from apps.remediation import watch_list
+from apps.remediation.models import Breaker, Incident
+from apps.remediation.policy import AUTOMATIC
+from apps.remediation.suspects import shared_causes
+
+WINDOW = timedelta(minutes=10)
+PERCENT = 20
+FEWEST_NODES = 8
+
+
+def threshold() -> int:
+    """How many nodes must fault within the window."""
+    fleet = Node.objects.exclude(state__in=[State.RACKED, State.RMA]).count()
+    return max(FEWEST_NODES, fleet * PERCENT // 100 + 1)
+
+
+def storm(latch: Breaker) -> QuerySet[Incident]:
+    """The incidents that count toward a trip, or that belong to the present one."""
+    since = (latch.tripped_at or clock.now()) - WINDOW
+    return Incident.objects.filter(
+        source__in=AUTOMATIC, opened_at__gte=since, id__gt=latch.counts_after
+    )
+
+
+def trip_if_too_many(latch: Breaker) -> None:
+    """The caller holds the lock on the breaker."""
+    if latch.tripped_at:
+        return
+    faulty = storm(latch).values("node").distinct().count()
+    if faulty < FEWEST_NODES or faulty < threshold():
+        return
+    latch.tripped_at = clock.now()
+    latch.reason = f"{faulty} nodes faulted within ten minutes."
+    latch.save()
+    audit.record("breaker", "breaker.tripped", latch, reason=latch.reason)
+    causes = [f"{len(each.members)} share {each.trait}." for each in shared_causes(storm(latch))]
+    advice = "Faulty nodes get no new tenant, but none is taken from one until you reset it."
+    notices.page(
+        "breaker.tripped", "The breaker has tripped", " ".join([latch.reason, *causes, advice])
+    )
+    hint_at_change()
+
+
+@transaction.atomic
+def reset(*, actor: Actor, reason: str = "") -> Breaker:
+    """Nothing is replayed. Each withheld node is looked at, and judged as it is now."""
+    latch = Breaker.load(for_update=True)
+    if latch.tripped_at:
+        latch.tripped_at, latch.reason = None, ""
+        latch.counts_after = Incident.objects.aggregate(last=Max("id"))["last"] or 0
+        latch.save()
+        audit.record(actor, "breaker.reset", latch, reason=reason)
+        withheld = Incident.objects.filter(state=Incident.State.WITHHELD)
+        watch_list.look_soon(withheld.values_list("node", flat=True))
+        hint_at_change()
+    return latch

@@ -1,0 +1,93 @@
+"""Keeps incidents true and tells people of them, away from the path that must be quick."""
+
+from typing import Any
+
+from django.db import transaction
+from django.db.models import Exists, OuterRef, Subquery
+
+from apps.core import audit, notices
+from apps.core.models import AuditEntry
+from apps.nodes import actions as nodes
+from apps.nodes.lifecycle import State
+from apps.nodes.models import Node, NodeQuerySet
+from apps.remediation import breaker, incidents
+from apps.remediation.models import Breaker, Incident
+from apps.remediation.policy import Source
+from apps.remediation.suspects import shared_causes
+
+SOURCE_OF_MOVE = {"node.failed": Source.PIPELINE, "node.fault": Source.OPERATOR}
+
+
+def follow_up() -> None:
+    for node in _stopped_without_an_incident():
+        _open_for(node)
+    for incident in Incident.objects.open().select_related("node"):
+        if incidents.stage_of(incident, incident.node) != incident.state:
+            _advance(incident)
+    news = Incident.objects.filter(is_announced=False).select_related("node").order_by("id")
+    if unannounced := list(news):
+        latch = Breaker.load()
+        storm = breaker.storm(latch)
+        shared = {name: each.trait for each in shared_causes(storm) for name in each.members}
+        for incident in {*storm.select_related("node"), *unannounced}:
+            trait = shared.get(incident.node.name, "")
+            if not incident.is_announced or trait not in ("", incident.shared_cause):
+                _announce(incident, trait, is_quiet=latch.tripped_at is not None)
+
+
+def _stopped_without_an_incident() -> NodeQuerySet:
+    """A step failed, or an operator quarantined it. An operator's drain is no incident."""
+    moves = AuditEntry.objects.filter(
+        subject_type="node", subject=OuterRef("name"), details__has_key="after"
+    )
+    return (
+        Node.objects.filter(state__in=[State.MAINTENANCE, State.QUARANTINED])
+        .exclude(Exists(Incident.objects.open().filter(node=OuterRef("pk"))))
+        .alias(move=Subquery(moves.order_by("-id").values("action")[:1]))
+        .filter(move__in=SOURCE_OF_MOVE)
+    )
+
+
+@transaction.atomic
+def _open_for(node: Node) -> None:
+    node = nodes.lock(node)
+    if _stopped_without_an_incident().filter(pk=node.pk).exists():
+        move = audit.history(node).filter(details__has_key="after").latest("id")
+        cause = node.cause or f"Quarantined by {move.actor}."
+        incidents.advance(incidents.open_at(move, node, SOURCE_OF_MOVE[move.action], cause), node)
+
+
+@transaction.atomic
+def _advance(incident: Incident) -> None:
+    node = nodes.lock(incident.node)
+    if still_open := node.incidents.open().first():
+        incidents.advance(still_open, node)
+
+
+@transaction.atomic
+def _announce(incident: Incident, shared_cause: str, *, is_quiet: bool) -> None:
+    node = nodes.lock(incident.node)
+    incident.refresh_from_db()
+    was_announced, incident.is_announced = incident.is_announced, True
+    incident.shared_cause = shared_cause
+    incident.save(update_fields=["is_announced", "shared_cause"])
+    if was_announced:
+        return
+    facts: dict[str, Any] = {"node": node.name, "incident": incident.pk}
+    if handover := incident.handover:
+        facts["reservation"] = handover.reservation_id
+        title = f"{node} has a fault"
+        notices.tell(handover.tenant_id, "incident.opened", title, incident.cause, **facts)
+    if incident.source == Source.OPERATOR:
+        return
+
+    # One page for each cause in ten minutes, and none beside the breaker's own.
+    period = int(incident.opened_at.timestamp() // breaker.WINDOW.total_seconds())
+    if incident.source == Source.PIPELINE:
+        once = f"{incident.cause.partition('. ')[0]} {period}"
+        title = f"{node} needs an operator"
+        notices.page("incident.needs_operator", title, incident.cause, once=once, **facts)
+    elif not is_quiet:
+        title = f"Failing nodes share {shared_cause}" if shared_cause else f"{node} has a fault"
+        once = shared_cause and f"{shared_cause} {period}"
+        notices.page("incident.opened", title, f"{node}: {incident.cause}", once=once, **facts)

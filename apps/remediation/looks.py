@@ -1,0 +1,79 @@
+"""A fresh look at a node, through its BMC or its metrics page."""
+
+import time
+from collections import defaultdict
+from enum import Enum, auto
+
+import requests
+import urllib3
+from prometheus_client.parser import text_string_to_metric_families
+
+from apps.core.sealing import CannotUnseal
+from apps.nodes.bmc_access import open_bmc, stop_offering_password
+from apps.nodes.direct_http import release_connection
+from apps.nodes.models import Node
+from apps.nodes.redfish import BmcError, PasswordRefused
+from apps.remediation.targets import running_boots
+
+PAGE_SECONDS = 5
+MAX_PAGE_BYTES = 2**20
+STALE_SECONDS = 60
+BROKEN_IF_NOT_ZERO = ["DCGM_FI_DEV_ROW_REMAP_FAILURE", "DCGM_FI_DEV_ECC_DBE_VOL_TOTAL"]
+
+
+class Seen(Enum):
+    WELL = auto()
+    BROKEN = auto()
+    NOTHING = auto()
+
+
+def through_bmc(node: Node) -> Seen:
+    if not node.system_path:
+        return Seen.NOTHING
+    try:
+        bmc = open_bmc(node, lambda method: release_connection())
+        try:
+            return Seen.BROKEN if bmc.system(node.system_path).is_critical() else Seen.WELL
+        finally:
+            bmc.close()
+    except PasswordRefused:
+        stop_offering_password(node)
+    except (BmcError, CannotUnseal):
+        pass
+    return Seen.NOTHING
+
+
+def through_agent(node: Node) -> Seen:
+    boot = running_boots().filter(node=node).exclude(agent_url="").first()
+    expected_gpus = node.profile.gpus if node.profile else 0
+    release_connection()
+    try:
+        return _judge(_fetch(f"{boot.agent_url}/metrics"), expected_gpus) if boot else Seen.NOTHING
+    except (requests.RequestException, urllib3.exceptions.HTTPError, ValueError):
+        return Seen.NOTHING
+
+
+def _fetch(url: str) -> str:
+    """A tenant can serve anything here, at any pace."""
+    deadline, page = time.monotonic() + PAGE_SECONDS, b""
+    with requests.Session() as session:
+        session.trust_env = False
+        answer = session.get(url, timeout=PAGE_SECONDS, stream=True, allow_redirects=False)
+        while chunk := answer.raw.read1(65536, decode_content=True):
+            page += chunk
+            if len(page) > MAX_PAGE_BYTES or time.monotonic() > deadline:
+                raise ValueError("The page is too long or too slow.")
+    return page.decode()
+
+
+def _judge(page: str, expected_gpus: int) -> Seen:
+    """By what holds now. The count of Xids does not fall when a GPU recovers."""
+    values = defaultdict(list)
+    for family in text_string_to_metric_families(page):
+        for sample in family.samples:
+            values[family.name].append(sample.value)
+    ages, counts = values["gpufleet_gpu_sample_age_seconds"], values["gpufleet_gpus"]
+    if not (ages and counts and ages[0] < STALE_SECONDS):
+        return Seen.NOTHING
+    is_broken = counts[0] < expected_gpus or any(any(values[name]) for name in BROKEN_IF_NOT_ZERO)
+    return Seen.BROKEN if is_broken else Seen.WELL

@@ -1,0 +1,81 @@
+"""How hard to respond to a sign of trouble."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from agent.kernel_log import NVLINK_XIDS, RECOVERY_ACTION_XID, Kind, Severity, severity
+
+
+class Source(StrEnum):
+    AGENT = "agent"
+    ALERT = "alert"
+    BMC = "bmc"
+    TENANT = "tenant"
+    OPERATOR = "operator"
+    PIPELINE = "pipeline"
+
+
+AUTOMATIC = [Source.AGENT, Source.ALERT, Source.BMC]
+"""The breaker counts these, and withholds them while it is tripped."""
+
+
+class Response(StrEnum):
+    """Mildest first."""
+
+    RECORD = "record"
+    TELL = "tell"
+    RETEST = "retest"
+    DRAIN = "drain"
+    QUARANTINE = "quarantine"
+
+    @property
+    def takes_the_node(self) -> bool:
+        return self in (Response.DRAIN, Response.QUARANTINE)
+
+    @property
+    def severity(self) -> Severity:
+        graded = (grade for grade, response in RESPONSES.items() if response == self)
+        return next(graded, Severity.DEGRADED)
+
+    def at_most(self, other: "Response") -> "Response":
+        return min(self, other, key=list(Response).index)
+
+
+RESPONSES = {
+    Severity.INFO: Response.RECORD,
+    Severity.APPLICATION: Response.TELL,
+    Severity.DEGRADED: Response.RETEST,
+    Severity.FATAL: Response.QUARANTINE,
+}
+
+
+@dataclass(frozen=True)
+class Sign:
+    """One report of trouble on one node. `report_id` is the same when it is sent again."""
+
+    source: Source
+    report_id: str
+    response: Response
+    summary: str
+    kind: str = ""
+    code: int | None = None
+    pci: str = ""
+    line: str = ""
+
+
+def sign_in_kernel_log(report_id: str, kind: str, code: int, pci: str, line: str) -> Sign:
+    response = RESPONSES[severity(kind, code, line)]
+    return Sign(Source.AGENT, report_id, response, name_of(kind, code, pci), kind, code, pci, line)
+
+
+def name_of(kind: str, code: int, pci: str) -> str:
+    return f"{'SXid' if kind == Kind.SXID else 'Xid'} {code} on {pci or 'a GPU'}"
+
+
+def response_to_code(kind: str, code: int, asked: Response | None) -> Response:
+    """An alert has the code but not its line. Whatever it asks, the code's grade is the limit."""
+    by_code = RESPONSES[severity(kind, code, "")]
+    if asked is None:
+        return by_code
+    is_graded_by_its_line = kind == Kind.SXID or code in (*NVLINK_XIDS, RECOVERY_ACTION_XID)
+    return asked if is_graded_by_its_line else asked.at_most(by_code)

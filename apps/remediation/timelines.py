@@ -1,0 +1,81 @@
+"""An incident's timeline, read from the audit log in words that its tenant may see."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+
+from apps.core.models import AuditEntry
+from apps.nodes.lifecycle import State
+from apps.remediation.models import Incident
+
+DEEDS = {
+    "node.fault_reported": ("fault_reported", "{reason} was reported."),
+    "node.replacement_assigned": ("replacement_assigned", "{by} was assigned in its place."),
+    "node.replacement_ready": ("replacement_ready", "{by} is ready for use."),
+    "node.fault_confirmed": ("confirmed", "The BMC confirmed a fault."),
+    "node.given_back": ("data_hold_ended", "The tenant ended the data hold."),
+    "node.recovered": ("recovered", "After the breaker was reset, it showed no fault."),
+    "node.repair": ("repair_started", "Its repair began."),
+    "node.erase": ("erase_started", "It is being erased, to go back to its maker."),
+}
+ARRIVALS = {
+    State.QUARANTINED: ("quarantined", "It was taken out of service."),
+    State.DRAINING: ("draining", "It will be taken once it has a replacement."),
+    State.MAINTENANCE: ("needs_operator", "It waits for an operator."),
+    State.BURNIN: ("burn_in_started", "Burn-in began."),
+    State.WIPING: ("wipe_started", "The wipe of its disks began."),
+    State.AVAILABLE: ("back_in_service", "It passed attestation, and is back in service."),
+    State.RMA: ("rma", "It goes back to its maker."),
+}
+WITHHELD = ("withheld", "The breaker is tripped, so the node was left as it is.")
+
+
+@dataclass(frozen=True)
+class Moment:
+    event: str
+    text: str
+    at: datetime
+    wall_at: datetime
+    seconds: float
+    """Of wall time since the fault was detected."""
+
+
+def of_each(incidents: Sequence[Incident]) -> dict[int, list[Moment]]:
+    entries = defaultdict(list)
+    for entry in AuditEntry.objects.filter(
+        subject_type="node",
+        subject__in={each.node.name for each in incidents},
+        id__gte=min((each.first_entry_id for each in incidents), default=0),
+    ).order_by("id"):
+        entries[entry.subject].append(entry)
+    return {each.pk: _timeline(each, entries[each.node.name]) for each in incidents}
+
+
+def _timeline(incident: Incident, entries: list[AuditEntry]) -> list[Moment]:
+    first, *rest = [each for each in entries if each.pk >= incident.first_entry_id]
+    told = [(first, ("detected", incident.cause))]
+    told += [(first, words)] if "after" in first.details and (words := _words(first)) else []
+    for entry in rest:
+        # A replacement may come only after the node itself is back.
+        handover = entry.details.get("handover")
+        is_within = entry.pk <= (incident.last_entry_id or entry.pk)
+        if (handover == incident.handover_id if handover else is_within) and (
+            words := _words(entry)
+        ):
+            told.append((entry, words))
+    return [
+        Moment(
+            *words, each.at, each.wall_at, round((each.wall_at - first.wall_at).total_seconds(), 3)
+        )
+        for each, words in told
+    ]
+
+
+def _words(entry: AuditEntry) -> tuple[str, str] | None:
+    if entry.action in DEEDS:
+        event, text = DEEDS[entry.action]
+        return event, text.format_map(defaultdict(str, entry.details))
+    if (entry.action, entry.details.get("owner")) == ("node.held", "breaker"):
+        return WITHHELD
+    return ARRIVALS.get(entry.details.get("after"))
