@@ -48,7 +48,7 @@ def make_room(stage: Stage, count: int, placement: str = "pod") -> None:
 def make_idle(stage: Stage, nodes: Collection[Document]) -> None:
     """Provisions those that are racked, and waits for all. They stay in service afterwards."""
     if racked := [node["name"] for node in nodes if node["state"] == "racked"]:
-        stage.report.note(f"Provisioning {len(racked)} nodes")
+        stage.report.note(f"Provisioning {describe(racked)}")
         stage.operator.post("nodes/provision/", nodes=racked)
     wait_until_at_rest(stage, {node["name"] for node in nodes})
 

@@ -10,7 +10,7 @@ from gpufleet.drills.errors import DidNotCope
 from gpufleet.drills.ledger import Ledger
 from gpufleet.drills.pace import Hurry, run_clock_to
 from gpufleet.drills.stage import Stage
-from gpufleet.drills.view import RENTED, View
+from gpufleet.drills.view import View
 
 DEPLOYMENT_TOP_SPEED = 60
 REPAIR_TOP_SPEED = 1_800
@@ -70,7 +70,7 @@ class Playback:
         working, waiting = self.view.working, dict(self.ledger.open_gaps)
         newly_rented = set(working.values()) - set(before.values())
         self.handed_over_broken |= (self._broken - self._latent) & newly_rented
-        self._unnoticed -= self.view.incidents.keys()
+        self._unnoticed = set(filter(self.view.is_in_use, self._unnoticed))
         self.ledger.observe(self.view.now, working)
         for slot, gap in waiting.items():
             if gap.healed:
@@ -111,7 +111,7 @@ class Playback:
         self._raise_xids()
 
     def _raise_xids(self) -> bool:
-        in_use = {n for n in self._latent if self.view.nodes[n]["state"] in ("available", *RENTED)}
+        in_use = set(filter(self.view.is_in_use, self._latent))
         for name in sorted(in_use):
             self._stage.inject(name, "xid", code=79)
         self._latent -= in_use

@@ -1,6 +1,7 @@
 """Drills and benchmarks on a terminal: their lines of text, Ctrl-C and exit statuses."""
 
 import signal
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
@@ -33,7 +34,8 @@ def as_command(controls: Controls) -> Iterator[None]:
 def show(*lines: str) -> None:
     """At once, even into a pipe. A reader that has gone must not keep a drill from cleaning up."""
     with suppress(OSError):
-        print(*lines, sep="\n", flush=True)
+        text = "\n".join(lines).encode(sys.stdout.encoding, "replace")
+        print(text.decode(sys.stdout.encoding), flush=True)
 
 
 def entry_line(entry: Entry) -> str:

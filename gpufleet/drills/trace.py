@@ -80,10 +80,13 @@ def _event(number: int, fields: object) -> _Event:
         raise wrong("event_time", f"a number of days since the trace began, up to {LONGEST_DAYS}")
     if kind not in ("fault_start", "fault_end"):
         raise wrong("event_type", "fault_start or fault_end")
-    cause = fields.get("fault_type")
-    if isinstance(cause, dict):
-        cause = ", ".join(str(cause[name]) for name in ("Class", "Desc") if cause.get(name))
-    return _Event(number, str(server).strip(), day, kind == "fault_start", str(cause or "")[:100])
+    cause = _cause(fields.get("fault_type"))
+    return _Event(number, str(server).strip(), day, kind == "fault_start", cause)
+
+
+def _cause(kind: object) -> str:
+    parts = [kind.get("Class"), kind.get("Desc")] if isinstance(kind, dict) else [kind]
+    return ", ".join(" ".join(str(part).split()) for part in parts if part)[:100]
 
 
 def _outages(events: Sequence[_Event]) -> list[Outage]:

@@ -52,6 +52,9 @@ class View:
             if capacity.is_idle(node) and node.get(shared) in homes
         }
 
+    def is_in_use(self, name: str) -> bool:
+        return capacity.is_idle(self.nodes[name]) or self.nodes[name]["state"] in RENTED
+
     def waits_for_an_operator(self, name: str) -> bool:
         state, incident = self.nodes[name]["state"], self.incidents.get(name)
         is_left = incident is None or incident["state"] == "needs_operator"
@@ -69,7 +72,7 @@ class View:
         work = {}
         for name, incident in self.incidents.items():
             due = _repair_time(incident)
-            if incident["state"] == "withheld" or (due and due <= self.now):
+            if incident["state"] in ("withheld", "repairing") or (due and due <= self.now):
                 work[name] = f"is overdue in {incident['state']}"
         for slot, node_name in self.working.items():
             if node_name is None and not self.bookings[slot[0]]["slots"][slot[1]]["node"]:
@@ -83,8 +86,8 @@ class View:
 
 
 def _repair_time(incident: Document) -> datetime | None:
-    if incident["state"] == "data_hold":
+    if incident["state"] not in ("data_hold", "quarantined"):
+        return None
+    if incident["data_hold_until"]:
         return datetime.fromisoformat(incident["data_hold_until"])
-    if incident["state"] == "quarantined":
-        return datetime.fromisoformat(incident["opened_at"]) + COOL_OFF
-    return None
+    return datetime.fromisoformat(incident["opened_at"]) + COOL_OFF

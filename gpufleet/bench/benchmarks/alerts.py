@@ -6,7 +6,7 @@ from gpufleet.bench.workbench import Workbench
 from gpufleet.drills.errors import CannotRun
 
 POLL_SECONDS = 0.2
-DISCOVERY_SECONDS = 15
+DISCOVERY_SECONDS = 10
 METHOD = (
     "Half of each pod is rented, and the agents of the nodes to be failed cannot push, so only "
     f"Prometheus and Alertmanager can tell. They get {DISCOVERY_SECONDS} s to find the new boots. "

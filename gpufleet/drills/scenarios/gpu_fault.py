@@ -70,7 +70,7 @@ def _judge_booking(stage: Stage, booking: Document, was: Document, placement: st
     stage.report.check(
         "the booking is active again",
         is_replaced and booking["state"] == "active",
-        booking["state"],
+        f"{booking['state']} on {capacity.describe(capacity.nodes_of(booking))}",
     )
 
 

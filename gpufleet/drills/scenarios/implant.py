@@ -23,7 +23,7 @@ def play(stage: Stage) -> None:
     began = time.time()
     run_clock_to(stage, starts_at, top_speed=3_600)
     reached = _implants_handed_over(stage, booking)
-    _judge_capture(stage, idle, "start of the booking to quarantine", began)
+    _judge_capture(stage, idle, "implant in the idle node to quarantine", began)
 
     booking = capacity.refreshed(stage, booking)
     stage.report.check(
@@ -73,8 +73,9 @@ def _judge_capture(stage: Stage, name: str, label: str, began: float) -> None:
     node = stage.node(name)
     is_caught = node["state"] == "quarantined"
     incidents = stage.wait_for(lambda: stage.incidents(name)) if is_caught else []
-    stage.report.check(f"{name} is quarantined", is_caught, node["cause"] or node["state"])
-    stage.report.check(f"an incident on {name} tells the operators", incidents)
+    found = node["cause"].partition(". ")[0] or node["state"]
+    stage.report.check(f"{name} is quarantined", is_caught, found)
+    stage.report.check(f"{name} has an incident", incidents)
     seconds = wall_time(incidents[0]["timeline"][0]) - began if incidents else None
     stage.report.figures.append(Figure(label, seconds, "s"))
 

@@ -115,7 +115,7 @@ def _judge(stage: Stage, playback: Playback) -> None:
         Figure("faults", playback.faults),
         Figure("faults that emptied a slot", len(ledger.gaps)),
         Figure("found a spare at once", sum(gap.had_spare for gap in ledger.gaps)),
-        Figure("still unreplaced at their booking's end", sum(not g.healed for g in ledger.gaps)),
+        Figure("still unreplaced at the end", sum(not g.healed for g in ledger.gaps)),
         *median_and_worst("fleet time without a replacement", ledger.gap_seconds),
         Figure("breaker trips", playback.breaker_trips),
         Figure("furthest that an event ran behind the trace", playback.latest_cue_seconds, "s"),

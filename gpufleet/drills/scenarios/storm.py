@@ -40,13 +40,14 @@ def play(stage: Stage) -> None:
     _judge_placement(stage, suspects)
     _judge_untouched(stage, booking, resets, "while the breaker is latched")
 
-    withheld = {each["node"] for each in stage.incidents() if each["state"] == "withheld"}
+    withheld = _withheld(stage)
     for name in suspects:
         stage.clear_faults(name)
     stage.report.check("the breaker stays latched by itself", _breaker(stage)["tripped"])
     stage.report.note("The faults pass, and an operator resets the breaker")
     stage.operator.post("breaker/reset/")
-    stage.wait_for(lambda: not _set_aside(stage, withheld))
+    stage.wait_for(lambda: not _withheld(stage))
+    capacity.wait_until_at_rest(stage, withheld)  # The idle ones are burnt in again.
     _judge_untouched(stage, booking, resets, "after the reset")
     left = _set_aside(stage, withheld)
     stage.report.check(
@@ -58,6 +59,10 @@ def play(stage: Stage) -> None:
 
 def _breaker(stage: Stage) -> Document:
     return stage.operator.get("breaker/")
+
+
+def _withheld(stage: Stage) -> set[str]:
+    return {each["node"] for each in stage.incidents() if each["state"] == "withheld"}
 
 
 def _make_room(stage: Stage) -> None:
@@ -102,7 +107,7 @@ def _judge_records(stage: Stage, suspects: set[str]) -> None:
         sorted(each["node"] for each in incidents) == sorted(suspects),
         f"{len(incidents)} incidents for {len(suspects)} nodes",
     )
-    withheld = sum(each["state"] == "withheld" for each in incidents)
+    withheld = len(_withheld(stage) & suspects)
     stage.report.figures += [
         Figure("taken out of service before it latched", len(incidents) - withheld, "nodes"),
         Figure("withheld after it latched", withheld, "nodes"),
