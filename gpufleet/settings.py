@@ -61,6 +61,7 @@ INSTALLED_APPS = [
     "gpufleet",
     "apps.core",
     "apps.nodes",
+    "apps.facility",
     "apps.attestation",
     "apps.provisioning",
     "apps.reservations",

@@ -18,6 +18,7 @@ GPU_SLOTS = tuple(f"0000:{bus}:00" for bus in ("1b", "43", "52", "61", "9d", "c3
 DISKS = 4
 INFINIBAND_PORTS = 8
 PEAK_WATTS = 10_200
+SERVER_IDLE_WATTS = 1_950
 BMC_USERNAME = "admin"
 
 

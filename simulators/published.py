@@ -15,6 +15,7 @@ from simulators.blueprint import (
     GPU_SLOTS,
     INFINIBAND_PORTS,
     PEAK_WATTS,
+    SERVER_IDLE_WATTS,
     Blueprint,
 )
 from simulators.firmware import TARGET_BIOS, Firmware
@@ -102,6 +103,7 @@ def _profile(
         "disks": DISKS,
         "infiniband_ports": INFINIBAND_PORTS,
         "power_watts": PEAK_WATTS,
+        "idle_watts": SERVER_IDLE_WATTS,
         "infiniband_gbps": INFINIBAND_GBPS,
         "min_pair_bandwidth_gbs": MIN_PAIR_BANDWIDTH_GBS,
         "burn_in_minutes": 0 if instant else BURN_IN_MINUTES,

@@ -6,13 +6,16 @@ import pgtrigger
 from django.contrib.auth.models import AbstractUser
 from django.contrib.postgres.fields import ArrayField
 from django.core.serializers.json import DjangoJSONEncoder
-from django.core.validators import MaxValueValidator
+from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.utils import timezone
 
 
 class Tenant(models.Model):
     name = models.SlugField(unique=True)
+    quota_nodes = models.PositiveIntegerField(
+        "quota", null=True, blank=True, help_text="The most nodes booked at once. Blank: no limit."
+    )
 
     class Meta:
         ordering = ["name"]
@@ -65,6 +68,13 @@ class Singleton(models.Model):
 
 
 class Site(Singleton):
+    power_cap_kw = models.FloatField(
+        "power cap, kW",
+        null=True,
+        blank=True,
+        validators=[MinValueValidator(0), MaxValueValidator(10**7)],
+        help_text="The most that all servers together may draw. Blank: no limit.",
+    )
     spares_per_pod = models.PositiveSmallIntegerField(
         default=2,
         validators=[MaxValueValidator(1000)],

@@ -55,6 +55,7 @@ class Profile(models.Model):
     infiniband_ports = models.PositiveSmallIntegerField("InfiniBand ports", default=0)
     infiniband_gbps = models.PositiveSmallIntegerField("least rate of each port, Gb/s", default=0)
     power_watts = models.PositiveIntegerField(help_text="The most that the server draws.")
+    idle_watts = models.PositiveIntegerField(default=0, help_text="What it draws on and unused.")
     burn_in_minutes = models.PositiveSmallIntegerField(default=240)
     min_node_bandwidth_gbs = models.FloatField(
         "least all-reduce bandwidth within the node, GB/s", default=0

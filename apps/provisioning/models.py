@@ -103,6 +103,7 @@ class Handover(models.Model):
     reservation_id = models.UUIDField(db_index=True)
     image = models.ForeignKey(Image, models.PROTECT, related_name="+")
     ssh_keys = ArrayField(models.TextField(), default=list)
+    sealed_user_data = models.TextField(blank=True)
     nonce = models.CharField(max_length=128, blank=True)
     certificate = models.OneToOneField(Certificate, models.PROTECT, null=True, related_name="+")
     exit_certificate = models.OneToOneField(

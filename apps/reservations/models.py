@@ -44,6 +44,7 @@ class Reservation(models.Model):
     held_until = models.DateTimeField(help_text="Late enough for them to be wiped after the end.")
     image = models.ForeignKey(Image, models.PROTECT, related_name="+")
     ssh_keys = ArrayField(models.TextField(), default=list, verbose_name="SSH keys")
+    sealed_user_data = models.TextField(blank=True, editable=False)
     nonce = models.CharField(max_length=128, blank=True)
     flexible = models.BooleanField(default=False)
     state = models.CharField(max_length=20, choices=State)

@@ -55,6 +55,7 @@ def start(assignment: Assignment, now: datetime, *, actor: Actor) -> None:
         reservation_id=reservation.id,
         image_id=reservation.image_id,
         ssh_keys=reservation.ssh_keys,
+        sealed_user_data=reservation.sealed_user_data,
         nonce=reservation.nonce,
     )
     assignment.save()

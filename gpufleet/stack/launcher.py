@@ -134,7 +134,7 @@ class Stack:
     def _serve(self) -> None:
         self.display.welcome(self.url, self.monitoring.urls, self.state, self.record)
         demo = self.options.demo
-        if demo and not demo.bare:
+        if demo:
             settling = Settling(self.url, self.state, self.record, demo, self.display.note)
             threading.Thread(target=settling.run, name="settling", daemon=True).start()
         published: dict[str, int] = {}
