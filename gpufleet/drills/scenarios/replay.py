@@ -75,8 +75,8 @@ def _outages_in_hall(
             "Change --from-day, raise --days, or start a larger demo."
         )
     stage.report.note(
-        f"The trace has {trace.faults} faults on {len(trace.servers)} servers. {len(nodes)} nodes "
-        f"are drawn from {watched} (--servers), and fail {len(outages)} times "
+        f"The trace has {trace.faults} faults on {len(trace.servers)} of {watched} servers (see "
+        f"--servers). The hall plays {len(cast)} of those, which fail {len(outages)} times "
         f"between days {from_day:g} and {to_day:g}"
     )
     return outages

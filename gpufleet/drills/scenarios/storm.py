@@ -12,8 +12,8 @@ from gpufleet.drills.stage import Stage
 RENTED = 2
 # One faults after the breaker's threshold is reached, and one stays sound.
 EXTRA_IDLE = 2
-# Long enough for several ticks of the reconciler and the workers.
-QUIET_SECONDS = 3
+# Long enough for two ticks of the reconciler and the workers.
+QUIET_SECONDS = 2
 
 
 def play(stage: Stage) -> None:

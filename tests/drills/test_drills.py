@@ -1,0 +1,106 @@
+"""The drills, as commands, on one small real demo. Each leaves it fit for the next."""
+
+import json
+import signal
+import subprocess
+
+import pytest
+import requests
+
+from tests.demo import GPUFLEET, Demo
+from tests.end_to_end.api import operator_of
+
+
+@pytest.fixture(scope="module")
+def demo():
+    with Demo("--bare", "--instant", "--nodes", "12", "--speed", "90") as demo:
+        operator_of(demo).post("nodes/provision/", {"all": True})
+        demo.wait_until(lambda: operator_of(demo).states() == {"available": 12}, "capacity")
+        rare = {"enabled": True, "seed": 7, "per_1000_node_days": 0.000_001}
+        requests.put(random_faults_of(demo), json=rare, timeout=10).raise_for_status()
+        yield demo
+
+
+def random_faults_of(demo):
+    return f"{demo.access['simulator_url']}/random-faults"
+
+
+def start(demo, *arguments):
+    command = [*GPUFLEET, "drill", *map(str, arguments), "--state-dir", demo.state_dir]
+    return subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+
+
+def drill(demo, *arguments):
+    """The exit status, the claims that failed, and the figures."""
+    process = start(demo, *arguments, "--json")
+    output = process.communicate(timeout=300)[0]
+    print(output)
+    report = json.loads(output)
+    failed = [each["claim"] for each in report["checks"] if not each["passed"]]
+    return process.returncode, failed, {each["name"]: each["value"] for each in report["figures"]}
+
+
+def settings_of(demo):
+    operator = operator_of(demo)
+    return (
+        operator.get("clock/")["speed"],
+        operator.get("site/"),
+        operator.get("breaker/")["tripped"],
+        requests.get(random_faults_of(demo), timeout=10).json(),
+        [each for each in operator.get("reservations/")["results"] if not each["closed_at"]],
+    )
+
+
+def test_a_storm_latches_the_breaker_and_spares_the_tenants(demo):
+    before = settings_of(demo)
+    status, failed, figures = drill(demo, "storm")
+    assert (status, failed) == (0, [])
+    assert figures["withheld after it latched"] >= 3
+    assert settings_of(demo) == before
+
+
+def test_a_failed_gpu_is_replaced(demo):
+    status, failed, figures = drill(demo, "gpu-fault", "--code", "48")
+    assert (status, failed) == (0, [])
+    assert 0 < figures["fault to quarantine"] <= figures["fault to replacement ready"]
+
+
+def test_implants_stay_away_from_the_next_tenant(demo):
+    assert drill(demo, "implant")[:2] == (0, [])
+
+
+def test_a_replayed_fault_without_a_spare_costs_the_slot_until_the_repair(demo, tmp_path):
+    operator = operator_of(demo)
+    events = [
+        {"node_id": server, "event_time": day, "event_type": kind}
+        for server in ("a", "b")
+        for day, kind in ((0.1, "fault_start"), (0.2, "fault_end"))
+    ]
+    (tmp_path / "trace.json").write_text(json.dumps(events))
+    operator.send("PATCH", "site/", {"spares_per_pod": 0, "data_hold_hours": 6})
+    try:
+        status, failed, figures = drill(demo, "replay", tmp_path / "trace.json", "--days", "0.5")
+    finally:
+        operator.send("PATCH", "site/", {"spares_per_pod": 2, "data_hold_hours": 24})
+    assert (status, failed) == (0, [])
+    assert (figures["faults that emptied a slot"], figures["found a spare at once"]) == (2, 0)
+    # Two of twelve slots are empty for the data hold, which is half of the span.
+    assert figures["availability of booked slots"] == pytest.approx(100 - 100 / 12, abs=1.5)
+
+
+def test_without_a_spare_the_drill_fails_and_ctrl_c_still_cleans_up(demo):
+    operator = operator_of(demo)
+    for name in list(operator.nodes())[2:]:
+        operator.post(f"nodes/{name}/hold/", {})
+    operator.send("PATCH", "site/", {"spares_per_pod": 0})
+    before = settings_of(demo)
+
+    status, failed, _ = drill(demo, "gpu-fault", "--patience", "2")
+    assert status == 1
+    assert failed == ["the replacement stands in pod-1", "the booking is active again"]
+
+    with start(demo, "gpu-fault") as process:
+        assert any("raises Xid 79" in line for line in process.stdout)
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 130
+    assert settings_of(demo) == before
