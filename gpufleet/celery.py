@@ -15,10 +15,13 @@ PERIOD_SECONDS = {
     Tick.RECONCILE: 1,
     Tick.FOLLOW_UP: 1,
     Tick.WATCH: 2,
+    Tick.READ_METERS: 2,
+    Tick.SETTLE_ENERGY: 10,
+    Tick.UPDATE_TRACK_RECORD: 60,
     Tick.SEND_PAGES: 5,
     Tick.FORGET_IDEMPOTENCY_KEYS: 3600,
 }
-CALLING_OUT = [Tick.WORK, Tick.WATCH, Tick.SEND_PAGES]
+CALLING_OUT = [Tick.WORK, Tick.WATCH, Tick.READ_METERS, Tick.SEND_PAGES]
 """These wait for other machines, so they are kept from the queue that replaces nodes."""
 
 app = Celery("gpufleet")

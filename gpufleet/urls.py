@@ -9,6 +9,7 @@ from rest_framework.routers import APIRootView, DefaultRouter
 from apps.attestation import api as attestation
 from apps.core import api as core
 from apps.core import health, notices_api, problems
+from apps.energy import api as energy
 from apps.hall import consumers, metrics
 from apps.hall import views as hall
 from apps.nodes import api as nodes
@@ -17,6 +18,7 @@ from apps.provisioning import views as boot
 from apps.remediation import api as remediation
 from apps.remediation import monitoring_api as monitoring
 from apps.reservations import api as reservations
+from apps.reservations import calendar_api
 
 
 class Root(APIRootView):
@@ -35,11 +37,13 @@ router.register("audit", core.AuditViewSet)
 router.register("certificates", attestation.CertificateViewSet)
 router.register("images", provisioning.ImageViewSet)
 router.register("incidents", remediation.IncidentViewSet)
+router.register("maintenance", calendar_api.MaintenanceViewSet)
 router.register("nodes", nodes.NodeViewSet)
 router.register("notices", notices_api.NoticeViewSet)
 router.register("pagers", notices_api.PagerViewSet)
 router.register("references", attestation.ReferenceViewSet)
 router.register("reservations", reservations.ReservationViewSet)
+router.register("usage", energy.UsageViewSet, basename="usage")
 
 api = [
     *router.urls,
@@ -48,6 +52,7 @@ api = [
     path("alerts/", monitoring.AlertsView.as_view()),
     path("prometheus/api/v2/alerts", monitoring.AlertsView.as_view(schema=None)),
     path("targets/", monitoring.TargetsView.as_view()),
+    path("availability/", calendar_api.AvailabilityView.as_view()),
     path("breaker/", remediation.BreakerViewSet.as_view({"get": "retrieve"})),
     path("breaker/reset/", remediation.BreakerViewSet.as_view({"post": "reset"})),
     path("reservations/<uuid:pk>/report/", remediation.ReportView.as_view()),

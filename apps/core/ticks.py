@@ -18,7 +18,10 @@ class Tick(StrEnum):
     WORK = "provisioning.work"
     RECONCILE = "reservations.reconcile"
     FOLLOW_UP = "remediation.follow_up"
+    UPDATE_TRACK_RECORD = "remediation.update_track_record"
     WATCH = "remediation.watch"
+    READ_METERS = "energy.read_meters"
+    SETTLE_ENERGY = "energy.settle"
     SEND_PAGES = "core.send_pages"
     FORGET_IDEMPOTENCY_KEYS = "core.forget_idempotency_keys"
 

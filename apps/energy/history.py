@@ -1,0 +1,70 @@
+"""Reads what became of bookings from their assignments. Nothing is copied, so nothing drifts."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from uuid import UUID
+
+from django.db.models import Case, F, OuterRef, Q, QuerySet, Subquery, When
+
+from apps.core.models import AuditEntry
+from apps.energy.spans import NEVER, Span
+from apps.energy.uptime import Stay, Uptime
+from apps.nodes.lifecycle import RENTED
+from apps.provisioning.models import Boot, Handover
+from apps.reservations.models import Assignment, Reservation
+
+
+def running_during(period: Span) -> QuerySet[Reservation]:
+    """One that was cancelled before its start never ran."""
+    return Reservation.objects.filter(
+        Q(closed_at=None) | Q(closed_at__gt=period.start, closed_at__gte=F("starts_at")),
+        starts_at__lt=period.end,
+        ends_at__gt=period.start,
+    )
+
+
+def uptimes(reservations: Iterable[Reservation]) -> Iterator[Uptime]:
+    by_id = {each.pk: each for each in reservations}
+    stays = _stays_in(list(by_id))
+    for pk, each in by_id.items():
+        term = Span(each.starts_at, min(each.ends_at, each.closed_at or NEVER))
+        yield Uptime(pk, each.node_count, term, stays[pk])
+
+
+def _stays_in(reservations: list[UUID]) -> dict[UUID, list[Stay]]:
+    rows = (
+        Assignment.objects.filter(reservation__in=reservations)
+        .annotate(
+            stopped_at=Case(
+                When(was_given_up=True, then=_withdrawal()),
+                When(ended_at__isnull=False, then="ended_at"),
+                When(~Q(node__state__in=RENTED) & ~Q(ready_at=None), then=_withdrawal()),
+            ),
+            is_claimed=Case(When(handover__fault=Handover.Fault.CLAIMED, then=True), default=False),
+        )
+        .order_by("id")
+        .values_list(
+            *("reservation", "slot", "node", "node__profile__gpus", "started_at", "ready_at"),
+            *("stopped_at", "is_claimed", "handover__exit_certificate__issued_at"),
+        )
+    )
+    stays = defaultdict(list)
+    for reservation, *facts in rows:
+        stays[reservation].append(Stay(*facts))
+    return stays
+
+
+def _withdrawal() -> Subquery:
+    """When the node stopped being its tenant's, which is not when its assignment ended.
+
+    That ends a moment after a quarantine, and well before a draining node is switched off. Wall
+    time tells this tenancy from the one before, because fleet time may stand still.
+    """
+    boots = Boot.objects.filter(handover=OuterRef(OuterRef("handover"))).order_by("wall_started_at")
+    transitions = AuditEntry.objects.filter(
+        subject_type="node",
+        subject=OuterRef("node__name"),
+        wall_at__gte=Subquery(boots.values("wall_started_at")[:1]),
+        details__before__in=RENTED,
+    )
+    return Subquery(transitions.exclude(details__after__in=RENTED).order_by("id").values("at")[:1])

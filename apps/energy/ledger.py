@@ -1,0 +1,119 @@
+"""Turns readings into energy, for each booking and for the nodes that serve none.
+
+One transaction enters a stretch of time for every node and moves the ledger past it, so a crash
+or a second worker neither loses energy nor counts it twice.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from datetime import datetime, timedelta
+from itertools import pairwise
+from uuid import UUID
+
+from django.db import transaction
+from django.db.models import Exists, Max, Min, OuterRef, Sum
+from django.db.models.functions import TruncDay
+from django.utils import timezone
+
+from apps.core import clock
+from apps.energy import history
+from apps.energy.draw import Draw, Steady
+from apps.energy.meter_list import OUTSIDE_THE_FLEET
+from apps.energy.models import SLOT, Entry, Ledger, Reading
+from apps.energy.spans import EVER, Span
+from apps.nodes.models import Node
+
+LAG = timedelta(seconds=5)
+"""Of wall time, for a handover to commit and the first reading after it to arrive."""
+MOST_SLOTS_AT_ONCE = 8
+FOLDED_AFTER = timedelta(days=90)
+DAY = timedelta(days=1)
+
+
+@transaction.atomic
+def settle() -> None:
+    until = clock.read().at(timezone.now() - LAG)
+    opening = {"opened_at": until, "settled_until": until}
+    ledger, _ = Ledger.objects.select_for_update().get_or_create(id=1, defaults=opening)
+    if stretch := Span(ledger.settled_until, until):
+        _enter(stretch)
+        _fold(Span(_floor(stretch.start - FOLDED_AFTER, DAY), _floor(until - FOLDED_AFTER, DAY)))
+        ledger.settled_until = until
+        ledger.save()
+    newer = Reading.objects.filter(
+        node=OuterRef("node"), id__gt=OuterRef("id"), at__lte=ledger.settled_until
+    )
+    Reading.objects.filter(Exists(newer)).delete()
+
+
+def _enter(stretch: Span) -> None:
+    begun = Entry.objects.filter(slot=_floor(stretch.start))
+    entries = {(each.reservation_id, each.slot): each for each in begun}
+    pieces = [(_floor(piece.start), piece) for piece in _pieces(stretch)]
+    for reservation, steady in _draws_during(stretch):
+        for slot, piece in pieces:
+            if part := steady.span & piece:
+                if (reservation, slot) not in entries:
+                    entries[reservation, slot] = Entry(
+                        reservation_id=reservation, slot=slot, starts_at=part.start, ends_at=part.end
+                    )
+                _add(entries[reservation, slot], steady, part)
+    begun.delete()
+    Entry.objects.bulk_create(entries.values())
+
+
+def _add(entry: Entry, steady: Steady, part: Span) -> None:
+    kwh = steady.kwh_during(part)
+    entry.kwh += kwh
+    entry.estimated_kwh += kwh if steady.is_estimated else 0
+    entry.starts_at, entry.ends_at = min(entry.starts_at, part.start), max(entry.ends_at, part.end)
+
+
+def _draws_during(stretch: Span) -> Iterator[tuple[UUID | None, Steady]]:
+    spells = defaultdict(list)
+    for uptime in history.uptimes(history.running_during(stretch)):
+        for spell in uptime.spells:
+            spells[spell.stay.node].append(spell)
+    outside = set(Node.objects.filter(state__in=OUTSIDE_THE_FLEET).values_list("pk", flat=True))
+    for node, draw in Draw.of_each(Node.objects.all()).items():
+        for spell in spells[node]:
+            yield from ((spell.reservation, each) for each in draw.at_work(spell, stretch))
+        if node not in outside:
+            for rest in stretch.without(spell.span for spell in spells[node]):
+                yield from ((None, each) for each in draw.otherwise(rest))
+
+
+def _pieces(stretch: Span) -> list[Span]:
+    """One for each slot. A fast clock or an outage passes many, and the inner ones are joined."""
+    first, last = _floor(stretch.start) + SLOT, _floor(stretch.end)
+    inner = (last - first) // SLOT
+    steps = range(inner + 1) if inner <= MOST_SLOTS_AT_ONCE else [0, inner]
+    cuts = [stretch.start, *(first + step * SLOT for step in steps), stretch.end]
+    return [Span(start, end) for start, end in pairwise(cuts) if start < end]
+
+
+def _fold(days: Span) -> None:
+    """Leaves one entry a day for each booking."""
+    if not days:
+        return
+    old = Entry.objects.filter(slot__gte=days.start, slot__lt=days.end)
+    sums = old.values_list("reservation", TruncDay("slot")).annotate(
+        Min("starts_at"), Max("ends_at"), Sum("kwh"), Sum("estimated_kwh")
+    )
+    folded = [
+        Entry(
+            reservation_id=reservation,
+            slot=day,
+            starts_at=start,
+            ends_at=end,
+            kwh=kwh,
+            estimated_kwh=estimated_kwh,
+        )
+        for reservation, day, start, end, kwh, estimated_kwh in sums
+    ]
+    old.delete()
+    Entry.objects.bulk_create(folded)
+
+
+def _floor(moment: datetime, step: timedelta = SLOT) -> datetime:
+    return moment - (moment - EVER) % step

@@ -1,0 +1,76 @@
+"""Reads each node's draw from its BMC. A tenant has root, so their system is never asked."""
+
+import logging
+import threading
+
+from django.utils import timezone
+
+from apps.core import clock
+from apps.core.sealing import CannotUnseal
+from apps.energy import meter_list
+from apps.energy.models import Meter, Reading
+from apps.nodes.bmc_access import open_bmc, stop_offering_password
+from apps.nodes.direct_http import release_connection
+from apps.nodes.redfish import BmcError, PasswordRefused, Power, PowerReading
+
+logger = logging.getLogger(__name__)
+
+FRESH_FOR = 2 * meter_list.PERIOD
+MOST_WATTS = 1_000_000
+"""More is a BMC's way to say that it has no figure, such as 2**32 - 1."""
+
+answering_lanes, silent_lanes = threading.Semaphore(8), threading.Semaphore(4)
+"""A BMC that hangs holds up one of the first once, and from then on only one of the second."""
+
+
+def read_while_due() -> None:
+    meter_list.enlist()
+    meter_list.hasten_those_that_changed_hands()
+    _read_in(answering_lanes, is_silent=False)
+    _read_in(silent_lanes, is_silent=True)
+
+
+def _read_in(lanes: threading.Semaphore, *, is_silent: bool) -> None:
+    if not lanes.acquire(blocking=False):
+        return
+    try:
+        while meter := meter_list.claim(is_silent=is_silent):
+            read(meter)
+    finally:
+        lanes.release()
+
+
+def read(meter: Meter) -> None:
+    try:
+        answer = _ask(meter)
+    except PasswordRefused:
+        stop_offering_password(meter.node)
+    except (BmcError, CannotUnseal) as error:
+        logger.debug("The draw of %s is unknown: %s", meter.node, error)
+    else:
+        _store(meter, answer)
+
+
+def _ask(meter: Meter) -> PowerReading:
+    bmc = open_bmc(meter.node, lambda method: release_connection())
+    try:
+        release_connection()
+        system = bmc.system(meter.node.system_path)
+        answer = system.read_power(meter.source)
+        if answer.watts is None and system.power() == Power.OFF:
+            return PowerReading(0, answer.source)
+        return answer
+    finally:
+        bmc.close()
+
+
+def _store(meter: Meter, answer: PowerReading) -> None:
+    Meter.objects.filter(pk=meter.pk).update(source=answer.source, is_silent=False)
+    if answer.watts is not None and answer.watts <= MOST_WATTS:
+        fleet, wall = clock.read(), timezone.now()
+        meter.node.readings.create(
+            watts=answer.watts,
+            at=fleet.at(wall),
+            wall_at=wall,
+            reach=FRESH_FOR * max(fleet.speed, 1),
+        )

@@ -1,0 +1,105 @@
+from datetime import timedelta
+from typing import Self
+
+from django.db import models
+from django.db.models import F, Value
+from django.db.models.functions import Cast, Extract, Greatest, Least
+
+from apps.core.models import Singleton
+from apps.energy.spans import Span
+from apps.nodes.models import Node
+from apps.reservations.models import Assignment, Reservation
+
+SLOT = timedelta(minutes=15)
+
+
+class Meter(models.Model):
+    """When and where a node's draw is next read."""
+
+    node = models.OneToOneField(Node, models.CASCADE, primary_key=True, related_name="meter")
+    due_at = models.DateTimeField(db_index=True, help_text="In wall time.")
+    source = models.TextField(blank=True, help_text="The Redfish resource that had the figure.")
+    is_silent = models.BooleanField(default=False, help_text="The last question has no answer.")
+    assignment = models.ForeignKey(
+        Assignment, models.DO_NOTHING, null=True, related_name="+", help_text="The one it serves."
+    )
+
+    def __str__(self) -> str:
+        return f"meter of {self.node}"
+
+
+class ReadingQuerySet(models.QuerySet["Reading"]):
+    def latest_of_each_node(self) -> Self:
+        return self.order_by("node_id", "-id").distinct("node_id")
+
+
+class Reading(models.Model):
+    """What a BMC said. It is kept until it is in the ledger and the node has a newer one."""
+
+    node = models.ForeignKey(Node, models.CASCADE, related_name="readings")
+    watts = models.FloatField()
+    at = models.DateTimeField("fleet time")
+    wall_at = models.DateTimeField("wall time")
+    reach = models.DurationField(help_text="Further from it in fleet time, it is an estimate.")
+
+    objects = ReadingQuerySet.as_manager()
+
+    def __str__(self) -> str:
+        return f"{self.node}: {self.watts:.0f} W"
+
+
+class Ledger(Singleton):
+    """Every node's energy from `opened_at` to `settled_until` is in the entries, once."""
+
+    opened_at = models.DateTimeField()
+    settled_until = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return "energy ledger"
+
+
+class EntryQuerySet(models.QuerySet["Entry"]):
+    def during(self, period: Span) -> Self:
+        """Gives each entry the `share` of it that lies in the period."""
+        start = Greatest("starts_at", Value(period.start))
+        end = Least("ends_at", Value(period.end))
+        inside, whole = (
+            Cast(Extract(length, "epoch"), models.FloatField())
+            for length in (end - start, F("ends_at") - F("starts_at"))
+        )
+        overlapping = self.filter(starts_at__lt=period.end, ends_at__gt=period.start)
+        return overlapping.alias(share=inside / whole) if period else self.none()
+
+
+class Entry(models.Model):
+    """The energy of one booking, or of all the nodes that served none, in one slot.
+
+    One that outlasts its slot stands for several: its energy is spread evenly over its length.
+    """
+
+    reservation = models.ForeignKey(
+        Reservation, models.PROTECT, null=True, db_index=False, related_name="+"
+    )
+    slot = models.DateTimeField(db_index=True, help_text="A whole quarter of an hour.")
+    starts_at = models.DateTimeField()
+    ends_at = models.DateTimeField()
+    kwh = models.FloatField(default=0)
+    estimated_kwh = models.FloatField(default=0, help_text="The part with no fresh reading.")
+
+    objects = EntryQuerySet.as_manager()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(name="one_entry_per_slot", fields=["reservation", "slot"]),
+            models.UniqueConstraint(
+                name="one_site_entry_per_slot",
+                fields=["slot"],
+                condition=models.Q(reservation=None),
+            ),
+            models.CheckConstraint(
+                name="entry_has_a_length", condition=models.Q(ends_at__gt=F("starts_at"))
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.kwh:.3f} kWh from {self.slot}"

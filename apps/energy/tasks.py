@@ -1,0 +1,8 @@
+from celery import shared_task
+
+from apps.core.ticks import Tick
+from apps.energy.ledger import settle
+from apps.energy.metering import read_while_due
+
+shared_task(name=Tick.READ_METERS.value)(read_while_due)
+shared_task(name=Tick.SETTLE_ENERGY.value)(settle)

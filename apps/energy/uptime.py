@@ -1,0 +1,106 @@
+"""When each slot of a booking had a working node, and whose loss it was when it had none."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from uuid import UUID
+
+from apps.energy.spans import NEVER, Span
+from apps.reservations import swaps
+
+
+@dataclass(frozen=True, slots=True)
+class Stay:
+    """A node's time in a slot. It is only planned until `ordered_at`."""
+
+    slot: int
+    node: int
+    gpus: int | None
+    ordered_at: datetime | None = None
+    ready_at: datetime | None = None
+    stopped_at: datetime | None = None
+    is_claimed: bool = False
+    """It was taken out on the tenant's word alone."""
+    tested_at: datetime | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Spell:
+    """A node worked for a booking. What it drew meanwhile is that booking's."""
+
+    reservation: UUID
+    stay: Stay
+    span: Span
+
+
+@dataclass(frozen=True, slots=True)
+class GpuHours:
+    booked: float
+    delivered: float
+    credited: float
+    uncredited: float
+
+
+class Uptime:
+    def __init__(self, reservation: UUID, slots: int, term: Span, stays: Sequence[Stay]) -> None:
+        """`stays` are in the order in which they were made."""
+        self.reservation, self.term = reservation, term
+        self._slots = slots
+        self._stays = stays
+        self._by_slot: dict[int, list[Stay]] = defaultdict(list)
+        for stay in stays:
+            self._by_slot[stay.slot].append(stay)
+        self.spells = [spell for slot in self._by_slot for spell in self._spells_in(slot)]
+
+    def gpu_hours(self, period: Span, *, usual_gpus: int, site_swaps_claims: bool) -> GpuHours:
+        """`usual_gpus` is the size of a slot that has never had a node."""
+        period &= self.term
+        sizes = [self._gpus_in(slot) or usual_gpus for slot in range(self._slots)]
+        booked = period.hours * sum(sizes)
+        delivered = sum((each.span & period).hours * sizes[each.stay.slot] for each in self.spells)
+        waits = list(self._waits_after_claims())
+        rationed = self._rationed(waits) if site_swaps_claims else [Span()]
+        uncredited = sum(
+            (part & period).hours * sizes[stay.slot]
+            for stay, wait in waits
+            for part in wait.without(wait.without(rationed))
+        )
+        return GpuHours(booked, delivered, max(booked - delivered - uncredited, 0), uncredited)
+
+    def _gpus_in(self, slot: int) -> int | None:
+        """Those of the first node that it was given, whatever has replaced that."""
+        stays = self._by_slot.get(slot, [])
+        first = next((each for each in stays if each.ordered_at), stays[-1] if stays else None)
+        return first.gpus if first else None
+
+    def _spells_in(self, slot: int) -> Iterator[Spell]:
+        """A draining node works on until the next one is ready."""
+        end = NEVER
+        for stay in reversed(self._by_slot[slot]):
+            if stay.ready_at:
+                span = Span(stay.ready_at, min(stay.stopped_at or NEVER, end)) & self.term
+                end = min(end, stay.ready_at)
+                if span:
+                    yield Spell(self.reservation, stay, span)
+
+    def _waits_after_claims(self) -> Iterator[tuple[Stay, Span]]:
+        """From each unconfirmed fault until a replacement was ordered. It is empty for a drain."""
+        for stay in self._stays:
+            if stay.is_claimed and stay.ready_at:
+                in_slot = self._by_slot[stay.slot]
+                later = in_slot[in_slot.index(stay) + 1 :]
+                ordered_at = min((each.ordered_at or NEVER for each in later), default=NEVER)
+                yield stay, Span(stay.stopped_at or NEVER, ordered_at)
+
+    @staticmethod
+    def _rationed(waits: list[tuple[Stay, Span]]) -> list[Span]:
+        """When a swap may be withheld: an earlier one on the tenant's word is recent or untested.
+
+        At any other time, a slot that waits is waiting for a spare.
+        """
+        return [
+            Span(wait.end, max(wait.end + swaps.PERIOD, stay.tested_at or NEVER))
+            for stay, wait in waits
+            if wait.end < NEVER
+        ]
