@@ -51,7 +51,7 @@ class Question(Body):
 
 
 class Figure(serializers.FloatField):
-    def to_representation(self, value: float) -> float:
+    def to_representation(self, value: float) -> Any:
         return round(float(value), DECIMALS)
 
 

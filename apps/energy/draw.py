@@ -41,8 +41,8 @@ class Draw:
     def of_each(cls, nodes: NodeQuerySet) -> dict[int, Self]:
         samples = defaultdict(list)
         readings = Reading.objects.filter(node__in=nodes).order_by("at", "id")
-        for node, *facts in readings.values_list("node", "at", "watts", "reach"):
-            samples[node].append(Sample(*facts))
+        for node, at, watts, reach in readings.values_list("node", "at", "watts", "reach"):
+            samples[node].append(Sample(at, watts, reach))
         profiles = nodes.order_by().values_list("pk", "profile__idle_watts", "profile__power_watts")
         return {pk: cls(samples[pk], idle or 0, peak or 0) for pk, idle, peak in profiles}
 

@@ -36,9 +36,10 @@ def _stays_in(reservations: list[UUID]) -> dict[UUID, list[Stay]]:
         Assignment.objects.filter(reservation__in=reservations)
         .annotate(
             stopped_at=Case(
+                When(ready_at=None, then=None),
                 When(was_given_up=True, then=_withdrawal()),
                 When(ended_at__isnull=False, then="ended_at"),
-                When(~Q(node__state__in=RENTED) & ~Q(ready_at=None), then=_withdrawal()),
+                When(~Q(node__state__in=RENTED), then=_withdrawal()),
             ),
             is_claimed=Case(When(handover__fault=Handover.Fault.CLAIMED, then=True), default=False),
         )

@@ -55,7 +55,10 @@ def _enter(stretch: Span) -> None:
             if part := steady.span & piece:
                 if (reservation, slot) not in entries:
                     entries[reservation, slot] = Entry(
-                        reservation_id=reservation, slot=slot, starts_at=part.start, ends_at=part.end
+                        reservation_id=reservation,
+                        slot=slot,
+                        starts_at=part.start,
+                        ends_at=part.end,
                     )
                 _add(entries[reservation, slot], steady, part)
     begun.delete()

@@ -39,10 +39,15 @@ def hasten_those_that_changed_hands() -> None:
     )
     noticed = Meter.objects.exclude(assignment=None)
     left = noticed.filter(assignment__ended_at__isnull=False).values_list("node", flat=True)
-    came = serving.exclude(Exists(noticed.filter(assignment=OuterRef("pk")))).values_list("node", "pk")
+    came = serving.exclude(Exists(noticed.filter(assignment=OuterRef("pk")))).values_list(
+        "node", "pk"
+    )
     changed = dict.fromkeys(left) | dict(came)
     Meter.objects.bulk_create(
-        [Meter(node_id=pk, assignment_id=changed[pk], due_at=timezone.now()) for pk in sorted(changed)],
+        [
+            Meter(node_id=pk, assignment_id=changed[pk], due_at=timezone.now())
+            for pk in sorted(changed)
+        ],
         update_conflicts=True,
         unique_fields=["node"],
         update_fields=["assignment", "due_at"],

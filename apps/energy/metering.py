@@ -68,7 +68,8 @@ def _store(meter: Meter, answer: PowerReading) -> None:
     Meter.objects.filter(pk=meter.pk).update(source=answer.source, is_silent=False)
     if answer.watts is not None and answer.watts <= MOST_WATTS:
         fleet, wall = clock.read(), timezone.now()
-        meter.node.readings.create(
+        Reading.objects.create(
+            node=meter.node,
             watts=answer.watts,
             at=fleet.at(wall),
             wall_at=wall,
