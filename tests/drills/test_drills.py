@@ -7,6 +7,7 @@ import subprocess
 import pytest
 import requests
 
+from simulators.random_faults import LOWEST_RATE
 from tests.demo import GPUFLEET, Demo
 from tests.end_to_end.api import operator_of
 
@@ -16,7 +17,7 @@ def demo():
     with Demo("--bare", "--instant", "--nodes", "12", "--speed", "90") as demo:
         operator_of(demo).post("nodes/provision/", {"all": True})
         demo.wait_until(lambda: operator_of(demo).states() == {"available": 12}, "capacity")
-        rare = {"enabled": True, "seed": 7, "per_1000_node_days": 0.000_001}
+        rare = {"enabled": True, "seed": 7, "per_1000_node_days": LOWEST_RATE}
         requests.put(random_faults_of(demo), json=rare, timeout=10).raise_for_status()
         yield demo
 
