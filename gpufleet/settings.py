@@ -66,6 +66,7 @@ INSTALLED_APPS = [
     "apps.provisioning",
     "apps.tenants",
     "apps.reservations",
+    "apps.fabric",
     "apps.remediation",
     "apps.energy",
     "apps.hall",

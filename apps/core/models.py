@@ -1,4 +1,5 @@
 import hashlib
+import uuid
 from datetime import datetime, timedelta
 from typing import Self
 
@@ -9,6 +10,8 @@ from django.core.serializers.json import DjangoJSONEncoder
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.utils import timezone
+
+from apps.core.subnets import check_subnet
 
 
 class Tenant(models.Model):
@@ -44,6 +47,9 @@ class Token(models.Model):
 
     user = models.ForeignKey(User, models.CASCADE, related_name="tokens")
     digest = models.CharField(max_length=64, unique=True, editable=False)
+    name = models.CharField(max_length=100, blank=True, help_text="What it is for.")
+    read_only = models.BooleanField(default=False, help_text="It can change nothing.")
+    expires_at = models.DateTimeField(null=True, blank=True, help_text="Wall time. Blank: never.")
     created_at = models.DateTimeField(auto_now_add=True)
 
     def __str__(self) -> str:
@@ -100,6 +106,18 @@ class Site(Singleton):
         validators=[MaxValueValidator(10_000)],
         help_text="Replacements that a booking gets in an hour, for each 32 of its nodes, on the "
         "tenant's word alone.",
+    )
+    own_networks = ArrayField(
+        models.TextField(validators=[check_subnet]),
+        default=list,
+        blank=True,
+        help_text="The site's public subnets, which tenants' webhooks are kept from.",
+    )
+    webhook_networks = ArrayField(
+        models.TextField(validators=[check_subnet]),
+        default=list,
+        blank=True,
+        help_text="Subnets that tenants' webhooks may reach though they are private or the site's.",
     )
     network_url = models.URLField(
         "network automation",
@@ -243,3 +261,28 @@ class Page(Outgoing):
 
     def __str__(self) -> str:
         return f"page {self.pk} to {self.pager}"
+
+
+class Webhook(models.Model):
+    """Where a tenant's notices are posted."""
+
+    tenant = models.ForeignKey(Tenant, models.CASCADE, related_name="webhooks")
+    url = models.CharField("URL", max_length=2000)
+    sealed_secret = models.TextField(editable=False)
+    created_at = models.DateTimeField(auto_now_add=True)
+    last_turn_at = models.DateTimeField(null=True, editable=False)
+    busy_until = models.DateTimeField(null=True, editable=False)
+
+    def __str__(self) -> str:
+        return f"webhook {self.pk} of {self.tenant}"
+
+
+class Delivery(Outgoing):
+    webhook = models.ForeignKey(Webhook, models.CASCADE, related_name="deliveries")
+    message_id = models.UUIDField(default=uuid.uuid4, editable=False)
+
+    class Meta:
+        verbose_name_plural = "deliveries"
+
+    def __str__(self) -> str:
+        return f"delivery {self.pk} to {self.webhook}"

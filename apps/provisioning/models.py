@@ -51,6 +51,10 @@ class Image(StoredFile):
     """An operating system that a tenant can have written to their nodes."""
 
     name = models.CharField(max_length=100, unique=True)
+    description = models.CharField(max_length=500, blank=True)
+    login = models.CharField(
+        max_length=32, blank=True, help_text="The user that gets the booking's SSH keys."
+    )
     runs_agent = models.BooleanField(
         default=True,
         help_text="It starts the agent in report-only mode, and a handover waits for that.",
