@@ -18,7 +18,7 @@ from apps.core.models import Tenant, User
 from apps.core.pagination import PagesByAge
 from apps.core.parsing import Body, Moment
 from apps.energy import history
-from apps.energy.spans import EVER, NEVER, Span
+from apps.energy.intervals import EVER, NEVER, Interval
 from apps.energy.spreadsheet import DECIMALS, CsvRenderer
 from apps.energy.usage import Figures, Usage, usage_of
 from apps.reservations.models import Reservation
@@ -44,7 +44,7 @@ class Question(Body):
         return {"from": start, **super().get_fields()}
 
     def validate(self, question: dict[str, Any]) -> dict[str, Any]:
-        question["period"] = Span(question.get("from", EVER), question.get("until", NEVER))
+        question["period"] = Interval(question.get("from", EVER), question.get("until", NEVER))
         if question["period"].end < question["period"].start:
             raise serializers.ValidationError({"until": ["It must not be before `from`."]})
         return question
@@ -110,8 +110,8 @@ class UsageViewSet(viewsets.GenericViewSet[Reservation]):
         question = Question.read({name: asked[name] for name in asked.keys() - READ_ELSEWHERE})
         now, period = clock.now(), question["period"]
         # A booking that starts at this very moment is listed too, as happens on a paused clock.
-        bookings = _bookings(user_of(request), question, period & Span(end=now + INSTANT))
-        period &= Span(end=now)
+        bookings = _bookings(user_of(request), question, period & Interval(end=now + INSTANT))
+        period &= Interval(end=now)
         if isinstance(request.accepted_renderer, CsvRenderer):
             return _as_csv(usage_of(bookings.order_by(PagesByAge.ordering), period))
 
@@ -135,7 +135,7 @@ class UsageViewSet(viewsets.GenericViewSet[Reservation]):
         return super().finalize_response(request, response, *args, **kwargs)
 
 
-def _bookings(user: User, question: dict[str, Any], period: Span) -> QuerySet[Reservation]:
+def _bookings(user: User, question: dict[str, Any], period: Interval) -> QuerySet[Reservation]:
     if "reservation" in question:
         bookings = visible_to(user, Reservation.objects.filter(pk=question["reservation"]))
         if not bookings.exists():

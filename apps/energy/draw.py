@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Self
 
+from apps.energy.intervals import EVER, NEVER, Interval
 from apps.energy.models import Reading
-from apps.energy.spans import EVER, NEVER, Span
 from apps.energy.uptime import Spell
 from apps.nodes.models import NodeQuerySet
 
@@ -23,12 +23,12 @@ class Sample:
 class Steady:
     """A draw that is taken to have been constant."""
 
-    span: Span
+    interval: Interval
     watts: float
     is_estimated: bool
 
-    def kwh_during(self, period: Span) -> float:
-        return self.watts * (self.span & period).hours / 1000
+    def kwh_during(self, period: Interval) -> float:
+        return self.watts * (self.interval & period).hours / 1000
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,16 +46,16 @@ class Draw:
         profiles = nodes.order_by().values_list("pk", "profile__idle_watts", "profile__power_watts")
         return {pk: cls(samples[pk], idle or 0, peak or 0) for pk, idle, peak in profiles}
 
-    def at_work(self, spell: Spell, during: Span) -> Iterator[Steady]:
+    def at_work(self, spell: Spell, during: Interval) -> Iterator[Steady]:
         """Only readings from within the spell show its tenant's load."""
-        samples = [each for each in self.samples if each.at in spell.span]
-        return _held(samples, spell.span & during, (self.idle_watts + self.peak_watts) / 2)
+        samples = [each for each in self.samples if each.at in spell.interval]
+        return _held(samples, spell.interval & during, (self.idle_watts + self.peak_watts) / 2)
 
-    def otherwise(self, during: Span) -> Iterator[Steady]:
+    def otherwise(self, during: Interval) -> Iterator[Steady]:
         return _held(self.samples, during, self.idle_watts)
 
 
-def _held(samples: Sequence[Sample], during: Span, assumed_watts: float) -> Iterator[Steady]:
+def _held(samples: Sequence[Sample], during: Interval, assumed_watts: float) -> Iterator[Steady]:
     """Each reading holds until the next. The first also stands for the time before it."""
     if not samples:
         if during:
@@ -63,8 +63,8 @@ def _held(samples: Sequence[Sample], during: Span, assumed_watts: float) -> Iter
         return
     changes = [each.at for each in samples[1:]]
     for sample, start, end in zip(samples, [EVER, *changes], [*changes, NEVER], strict=True):
-        held = Span(start, end) & during
-        fresh = Span(sample.at - sample.reach, sample.at + sample.reach) & held
+        held = Interval(start, end) & during
+        fresh = Interval(sample.at - sample.reach, sample.at + sample.reach) & held
         if fresh:
             yield Steady(fresh, sample.watts, is_estimated=False)
         for stale in held.without([fresh]):

@@ -7,14 +7,14 @@ from uuid import UUID
 from django.db.models import Case, F, OuterRef, Q, QuerySet, Subquery, When
 
 from apps.core.models import AuditEntry
-from apps.energy.spans import NEVER, Span
+from apps.energy.intervals import NEVER, Interval
 from apps.energy.uptime import Stay, Uptime
 from apps.nodes.lifecycle import RENTED
 from apps.provisioning.models import Boot, Handover
 from apps.reservations.models import Assignment, Reservation
 
 
-def running_during(period: Span) -> QuerySet[Reservation]:
+def running_during(period: Interval) -> QuerySet[Reservation]:
     """One that was cancelled before its start never ran."""
     return Reservation.objects.filter(
         Q(closed_at=None) | Q(closed_at__gt=period.start, closed_at__gte=F("starts_at")),
@@ -27,7 +27,7 @@ def uptimes(reservations: Iterable[Reservation]) -> Iterator[Uptime]:
     by_id = {each.pk: each for each in reservations}
     stays = _stays_in(list(by_id))
     for pk, each in by_id.items():
-        term = Span(each.starts_at, min(each.ends_at, each.closed_at or NEVER))
+        term = Interval(each.starts_at, min(each.ends_at, each.closed_at or NEVER))
         yield Uptime(pk, each.node_count, term, stays[pk])
 
 

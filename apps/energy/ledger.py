@@ -18,9 +18,9 @@ from django.utils import timezone
 from apps.core import clock
 from apps.energy import history
 from apps.energy.draw import Draw, Steady
+from apps.energy.intervals import EVER, Interval
 from apps.energy.meter_list import OUTSIDE_THE_FLEET
 from apps.energy.models import SLOT, Entry, Ledger, Reading
-from apps.energy.spans import EVER, Span
 from apps.nodes.models import Node
 
 LAG = timedelta(seconds=5)
@@ -35,9 +35,11 @@ def settle() -> None:
     until = clock.read().at(timezone.now() - LAG)
     opening = {"opened_at": until, "settled_until": until}
     ledger, _ = Ledger.objects.select_for_update().get_or_create(id=1, defaults=opening)
-    if stretch := Span(ledger.settled_until, until):
+    if stretch := Interval(ledger.settled_until, until):
         _enter(stretch)
-        _fold(Span(_floor(stretch.start - FOLDED_AFTER, DAY), _floor(until - FOLDED_AFTER, DAY)))
+        _fold(
+            Interval(_floor(stretch.start - FOLDED_AFTER, DAY), _floor(until - FOLDED_AFTER, DAY))
+        )
         ledger.settled_until = until
         ledger.save()
     newer = Reading.objects.filter(
@@ -46,13 +48,13 @@ def settle() -> None:
     Reading.objects.filter(Exists(newer)).delete()
 
 
-def _enter(stretch: Span) -> None:
+def _enter(stretch: Interval) -> None:
     begun = Entry.objects.filter(slot=_floor(stretch.start))
     entries = {(each.reservation_id, each.slot): each for each in begun}
     pieces = [(_floor(piece.start), piece) for piece in _pieces(stretch)]
     for reservation, steady in _draws_during(stretch):
         for slot, piece in pieces:
-            if part := steady.span & piece:
+            if part := steady.interval & piece:
                 if (reservation, slot) not in entries:
                     entries[reservation, slot] = Entry(
                         reservation_id=reservation,
@@ -65,14 +67,14 @@ def _enter(stretch: Span) -> None:
     Entry.objects.bulk_create(entries.values())
 
 
-def _add(entry: Entry, steady: Steady, part: Span) -> None:
+def _add(entry: Entry, steady: Steady, part: Interval) -> None:
     kwh = steady.kwh_during(part)
     entry.kwh += kwh
     entry.estimated_kwh += kwh if steady.is_estimated else 0
     entry.starts_at, entry.ends_at = min(entry.starts_at, part.start), max(entry.ends_at, part.end)
 
 
-def _draws_during(stretch: Span) -> Iterator[tuple[UUID | None, Steady]]:
+def _draws_during(stretch: Interval) -> Iterator[tuple[UUID | None, Steady]]:
     spells = defaultdict(list)
     for uptime in history.uptimes(history.running_during(stretch)):
         for spell in uptime.spells:
@@ -82,20 +84,20 @@ def _draws_during(stretch: Span) -> Iterator[tuple[UUID | None, Steady]]:
         for spell in spells[node]:
             yield from ((spell.reservation, each) for each in draw.at_work(spell, stretch))
         if node not in outside:
-            for rest in stretch.without(spell.span for spell in spells[node]):
+            for rest in stretch.without(spell.interval for spell in spells[node]):
                 yield from ((None, each) for each in draw.otherwise(rest))
 
 
-def _pieces(stretch: Span) -> list[Span]:
+def _pieces(stretch: Interval) -> list[Interval]:
     """One for each slot. A fast clock or an outage passes many, and the inner ones are joined."""
     first, last = _floor(stretch.start) + SLOT, _floor(stretch.end)
     inner = (last - first) // SLOT
     steps = range(inner + 1) if inner <= MOST_SLOTS_AT_ONCE else [0, inner]
     cuts = [stretch.start, *(first + step * SLOT for step in steps), stretch.end]
-    return [Span(start, end) for start, end in pairwise(cuts) if start < end]
+    return [Interval(start, end) for start, end in pairwise(cuts) if start < end]
 
 
-def _fold(days: Span) -> None:
+def _fold(days: Interval) -> None:
     """Leaves one entry a day for each booking."""
     if not days:
         return

@@ -6,7 +6,7 @@ from django.db.models import F, Value
 from django.db.models.functions import Cast, Extract, Greatest, Least
 
 from apps.core.models import Singleton
-from apps.energy.spans import Span
+from apps.energy.intervals import Interval
 from apps.nodes.models import Node
 from apps.reservations.models import Assignment, Reservation
 
@@ -59,7 +59,7 @@ class Ledger(Singleton):
 
 
 class EntryQuerySet(models.QuerySet["Entry"]):
-    def during(self, period: Span) -> Self:
+    def during(self, period: Interval) -> Self:
         """Gives each entry the `share` of it that lies in the period."""
         start = Greatest("starts_at", Value(period.start))
         end = Least("ends_at", Value(period.end))
@@ -68,7 +68,7 @@ class EntryQuerySet(models.QuerySet["Entry"]):
             for length in (end - start, F("ends_at") - F("starts_at"))
         )
         overlapping = self.filter(starts_at__lt=period.end, ends_at__gt=period.start)
-        return overlapping.alias(share=inside / whole) if period else self.none()
+        return (overlapping if period else self.none()).alias(share=inside / whole)
 
 
 class Entry(models.Model):

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from uuid import UUID
 
-from apps.energy.spans import NEVER, Span
+from apps.energy.intervals import NEVER, Interval
 from apps.reservations import swaps
 
 
@@ -31,7 +31,7 @@ class Spell:
 
     reservation: UUID
     stay: Stay
-    span: Span
+    interval: Interval
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +43,9 @@ class GpuHours:
 
 
 class Uptime:
-    def __init__(self, reservation: UUID, slots: int, term: Span, stays: Sequence[Stay]) -> None:
+    def __init__(
+        self, reservation: UUID, slots: int, term: Interval, stays: Sequence[Stay]
+    ) -> None:
         """`stays` are in the order in which they were made."""
         self.reservation, self.term = reservation, term
         self._slots = slots
@@ -53,14 +55,16 @@ class Uptime:
             self._by_slot[stay.slot].append(stay)
         self.spells = [spell for slot in self._by_slot for spell in self._spells_in(slot)]
 
-    def gpu_hours(self, period: Span, *, usual_gpus: int, site_swaps_claims: bool) -> GpuHours:
+    def gpu_hours(self, period: Interval, *, usual_gpus: int, site_swaps_claims: bool) -> GpuHours:
         """`usual_gpus` is the size of a slot that has never had a node."""
         period &= self.term
         sizes = [self._gpus_in(slot) or usual_gpus for slot in range(self._slots)]
         booked = period.hours * sum(sizes)
-        delivered = sum((each.span & period).hours * sizes[each.stay.slot] for each in self.spells)
+        delivered = sum(
+            (each.interval & period).hours * sizes[each.stay.slot] for each in self.spells
+        )
         waits = list(self._waits_after_claims())
-        rationed = self._rationed(waits) if site_swaps_claims else [Span()]
+        rationed = self._rationed(waits) if site_swaps_claims else [Interval()]
         uncredited = sum(
             (part & period).hours * sizes[stay.slot]
             for stay, wait in waits
@@ -79,28 +83,28 @@ class Uptime:
         end = NEVER
         for stay in reversed(self._by_slot[slot]):
             if stay.ready_at:
-                span = Span(stay.ready_at, min(stay.stopped_at or NEVER, end)) & self.term
+                interval = Interval(stay.ready_at, min(stay.stopped_at or NEVER, end)) & self.term
                 end = min(end, stay.ready_at)
-                if span:
-                    yield Spell(self.reservation, stay, span)
+                if interval:
+                    yield Spell(self.reservation, stay, interval)
 
-    def _waits_after_claims(self) -> Iterator[tuple[Stay, Span]]:
+    def _waits_after_claims(self) -> Iterator[tuple[Stay, Interval]]:
         """From each unconfirmed fault until a replacement was ordered. It is empty for a drain."""
         for stay in self._stays:
             if stay.is_claimed and stay.ready_at:
                 in_slot = self._by_slot[stay.slot]
                 later = in_slot[in_slot.index(stay) + 1 :]
                 ordered_at = min((each.ordered_at or NEVER for each in later), default=NEVER)
-                yield stay, Span(stay.stopped_at or NEVER, ordered_at)
+                yield stay, Interval(stay.stopped_at or NEVER, ordered_at)
 
     @staticmethod
-    def _rationed(waits: list[tuple[Stay, Span]]) -> list[Span]:
+    def _rationed(waits: list[tuple[Stay, Interval]]) -> list[Interval]:
         """When a swap may be withheld: an earlier one on the tenant's word is recent or untested.
 
         At any other time, a slot that waits is waiting for a spare.
         """
         return [
-            Span(wait.end, max(wait.end + swaps.PERIOD, stay.tested_at or NEVER))
+            Interval(wait.end, max(wait.end + swaps.PERIOD, stay.tested_at or NEVER))
             for stay, wait in waits
             if wait.end < NEVER
         ]

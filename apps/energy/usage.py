@@ -10,8 +10,8 @@ from django.db.models import F, Max, OuterRef, QuerySet, Subquery, Sum
 from apps.core.models import Site
 from apps.energy import history
 from apps.energy.draw import Draw, Steady
+from apps.energy.intervals import EVER, Interval
 from apps.energy.models import Entry, Ledger
-from apps.energy.spans import EVER, Span
 from apps.energy.uptime import Uptime
 from apps.nodes.models import Node, Profile
 from apps.reservations.models import Reservation
@@ -43,7 +43,7 @@ class Usage:
     figures: Figures
 
 
-def usage_of(reservations: QuerySet[Reservation], period: Span) -> list[Usage]:
+def usage_of(reservations: QuerySet[Reservation], period: Interval) -> list[Usage]:
     """The period must not reach into the future."""
     bookings = list(_with_settled_energy(reservations.select_related("tenant"), period))
     draws = Draw.of_each(Node.objects.filter(pk__in=reservations.values("assignments__node")))
@@ -52,7 +52,7 @@ def usage_of(reservations: QuerySet[Reservation], period: Span) -> list[Usage]:
     usages = []
     for booking, uptime in zip(bookings, history.uptimes(bookings), strict=True):
         hours = uptime.gpu_hours(period, usual_gpus=usual_gpus, site_swaps_claims=swaps_claims)
-        settled = Span(booking.ledger_opened_at or EVER, booking.settled_until or EVER)
+        settled = Interval(booking.ledger_opened_at or EVER, booking.settled_until or EVER)
         rest = _draws_outside(settled, uptime, period, draws)
         estimated = (each for each in rest if each.is_estimated)
         figures = Figures(
@@ -67,7 +67,7 @@ def usage_of(reservations: QuerySet[Reservation], period: Span) -> list[Usage]:
     return usages
 
 
-def _with_settled_energy(reservations: QuerySet[Reservation], period: Span) -> QuerySet[Any]:
+def _with_settled_energy(reservations: QuerySet[Reservation], period: Interval) -> QuerySet[Any]:
     """In one statement, so that the sums agree with how far the ledger has come."""
     entries = Entry.objects.during(period).filter(reservation=OuterRef("pk")).values("reservation")
     sums = {
@@ -82,7 +82,7 @@ def _with_settled_energy(reservations: QuerySet[Reservation], period: Span) -> Q
 
 
 def _draws_outside(
-    settled: Span, uptime: Uptime, period: Span, draws: dict[int, Draw]
+    settled: Interval, uptime: Uptime, period: Interval, draws: dict[int, Draw]
 ) -> list[Steady]:
     """The last few seconds, and any time before the site had meters."""
     return [
@@ -94,5 +94,5 @@ def _draws_outside(
     ]
 
 
-def _kwh(draws: Iterable[Steady], period: Span) -> float:
+def _kwh(draws: Iterable[Steady], period: Interval) -> float:
     return fsum(each.kwh_during(period) for each in draws)

@@ -9,7 +9,7 @@ HOUR = timedelta(hours=1)
 
 
 @dataclass(frozen=True, order=True, slots=True)
-class Span:
+class Interval:
     """It holds its start and not its end. One that ends no later than it starts is empty."""
 
     start: datetime = EVER
@@ -18,8 +18,8 @@ class Span:
     def __bool__(self) -> bool:
         return self.start < self.end
 
-    def __and__(self, other: "Span") -> "Span":
-        return Span(max(self.start, other.start), min(self.end, other.end))
+    def __and__(self, other: "Interval") -> "Interval":
+        return Interval(max(self.start, other.start), min(self.end, other.end))
 
     def __contains__(self, moment: datetime) -> bool:
         return self.start <= moment < self.end
@@ -28,11 +28,11 @@ class Span:
     def hours(self) -> float:
         return max((self.end - self.start) / HOUR, 0.0)
 
-    def without(self, others: Iterable["Span"]) -> Iterator["Span"]:
+    def without(self, others: Iterable["Interval"]) -> Iterator["Interval"]:
         start = self.start
         for other in sorted(filter(None, others)):
-            if before := Span(start, min(other.start, self.end)):
+            if before := Interval(start, min(other.start, self.end)):
                 yield before
             start = max(start, other.end)
-        if rest := Span(start, self.end):
+        if rest := Interval(start, self.end):
             yield rest
