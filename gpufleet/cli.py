@@ -9,7 +9,7 @@ import django
 from django.core.management import execute_from_command_line, get_commands, load_command_class
 
 EVERYDAY = [
-    *("demo", "up", "load_catalogue", "import_nodes", "probe", "explain"),
+    *("demo", "up", "load_catalogue", "import_nodes", "import_fabric", "probe", "explain"),
     *("verify", "drill", "bench", "rotate_key", "build_agent"),
 ]
 

@@ -10,6 +10,7 @@ from apps.attestation import api as attestation
 from apps.core import api as core
 from apps.core import health, notices_api, problems
 from apps.energy import api as energy
+from apps.fabric import api as fabric
 from apps.hall import consumers, metrics
 from apps.hall import views as hall
 from apps.nodes import api as nodes
@@ -34,6 +35,7 @@ router.APIRootView = Root
 router.include_format_suffixes = False
 router.register("attestations", attestation.AttestationViewSet)
 router.register("audit", core.AuditViewSet)
+router.register("cabling", fabric.CablingViewSet)
 router.register("certificates", attestation.CertificateViewSet)
 router.register("images", provisioning.ImageViewSet)
 router.register("incidents", remediation.IncidentViewSet)
@@ -56,6 +58,8 @@ api = [
     path("breaker/", remediation.BreakerViewSet.as_view({"get": "retrieve"})),
     path("breaker/reset/", remediation.BreakerViewSet.as_view({"post": "reset"})),
     path("reservations/<uuid:pk>/report/", remediation.ReportView.as_view()),
+    path("reservations/<uuid:pk>/exports/", fabric.ExportsView.as_view()),
+    path("reservations/<uuid:pk>/exports/<str:name>/", fabric.ExportView.as_view()),
     path("clock/", core.ClockView.as_view()),
     path("site/", core.SiteView.as_view()),
     path("schema/", SpectacularAPIView.as_view(renderer_classes=SCHEMA_FORMS)),

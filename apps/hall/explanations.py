@@ -8,6 +8,8 @@ from typing import Any
 from agent import kernel_log
 from apps.attestation.evidence.event_log import EventLog
 from apps.core.text import decode
+from apps.fabric.layout import lay_out
+from apps.fabric.reading import read_fabric
 from apps.hall.saved_gpu_reports import SavedReport, read_saved_reports
 from apps.nodes.inventory import read_inventory
 from apps.provisioning.burnin import dcgm, ibstat, nccl
@@ -78,6 +80,20 @@ def _gpu(saved: SavedReport) -> Reading:
     }
 
 
+def _fabric(file: File) -> Reading:
+    fabric = read_fabric(file.content)
+    layout = lay_out(fabric)
+    leaves = {cable.leaf for cable in fabric.cables}
+    return {
+        "form": fabric.form,
+        "switches": [{"name": name, "is_leaf": name in leaves} for name in fabric.switches],
+        "hosts": [{"name": h.name, "pod": h.pod, "leaves": h.leaves} for h in layout.hosts],
+        "pods": [{"name": p.name, "hosts": len(p.hosts), "leaves": p.leaves} for p in layout.pods],
+        "flagged": [{"host": h.name, "reason": flag} for h in layout.hosts for flag in h.flags],
+        "warnings": [{"warning": text} for text in layout.warnings],
+    }
+
+
 def _verdict(judgement: Judgement) -> Reading:
     return {"verdict": judgement.verdict, "detail": judgement.detail, **judgement.figures}
 
@@ -99,4 +115,5 @@ READERS: dict[str, Callable[[File], Reading]] = {
     "ibstat": _ibstat,
     "event-log": _event_log,
     "gpu-evidence": _gpu_evidence,
+    "fabric": _fabric,
 }

@@ -1,0 +1,1 @@
+"""The files with which a tenant's tools reach a booking's nodes."""

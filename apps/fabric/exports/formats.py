@@ -1,0 +1,80 @@
+"""Writes each file. Where a format cannot quote a name, it gets the nearest plain one."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any
+
+import yaml
+
+from apps.fabric.exports.members import Member
+from apps.fabric.names import Names, plain
+
+
+def ssh_config(members: list[Member]) -> str:
+    return "".join(
+        f"\nHost {each.name}\n"
+        f"    HostName {each.address}\n"
+        f"    HostKeyAlias gpufleet-{each.installation}\n"
+        for each in members
+    )
+
+
+def hostfile(members: list[Member]) -> str:
+    return "".join(f"{each.address} slots={max(each.gpus, 1)} # {each.name}\n" for each in members)
+
+
+def ansible_inventory(members: list[Member]) -> str:
+    hosts = {
+        each.name: {
+            "ansible_host": each.address,
+            "gpufleet_slot": each.slot,
+            "gpufleet_gpus": each.gpus,
+            "gpufleet_pod": each.pod,
+            "gpufleet_rack": each.rack,
+        }
+        for each in members
+    }
+    pods: dict[str, dict[str, None]] = defaultdict(dict)
+    for each in members:
+        pods[each.pod][each.name] = None
+    names = Names(hosts)
+    groups = {
+        names.take(re.sub(r"[.-]", "_", f"pod_{plain(pod)}"), "_"): {"hosts": own}
+        for pod, own in pods.items()
+    }
+    inventory = {"all": {"hosts": hosts, "children": groups}}
+    return yaml.dump(inventory, Dumper=_AnsibleDumper, sort_keys=False)
+
+
+class _AnsibleDumper(yaml.SafeDumper):
+    def represent_data(self, data: Any) -> yaml.Node:
+        """Ansible would run a value that looks like a template, unless it is tagged."""
+        if isinstance(data, str) and re.search(r"\{[{%#]", data):
+            return self.represent_scalar("!unsafe", data, style='"')
+        return super().represent_data(data)
+
+
+def topology_conf(members: list[Member]) -> str:
+    """Slurm wants a tree, so the leaves that a host hangs off together count as one switch."""
+    pods: dict[str, dict[tuple[str, ...], list[str]]] = defaultdict(lambda: defaultdict(list))
+    for each in members:
+        pods[each.pod][each.leaves or (each.rack,)].append(each.hostname)
+    names = Names()
+    lines, tops = [], []
+    for pod, groups in pods.items():
+        tops.append(names.take(plain(pod)))
+        switches = {names.take(plain(leaves[0])): hosts for leaves, hosts in groups.items()}
+        lines += [f"SwitchName={name} Nodes={','.join(hosts)}" for name, hosts in switches.items()]
+        lines.append(f"SwitchName={tops[-1]} Switches={','.join(switches)}")
+    if len(tops) > 1:
+        lines.append(f"SwitchName={names.take('spine')} Switches={','.join(tops)}")
+    return "".join(f"{line}\n" for line in lines)
+
+
+FORMATS: dict[str, Callable[[list[Member]], str]] = {
+    "ssh-config": ssh_config,
+    "hostfile": hostfile,
+    "ansible": ansible_inventory,
+    "topology.conf": topology_conf,
+}

@@ -1,0 +1,66 @@
+"""The nodes that a booking's tenant can use at this moment."""
+
+import re
+from dataclasses import dataclass
+
+from django.db.models import OuterRef, Q, Subquery
+from django.utils.text import slugify
+
+from apps.core.refusals import Refusal
+from apps.fabric.models import Cabling
+from apps.fabric.names import Names, plain
+from apps.nodes.lifecycle import RENTED, State
+from apps.provisioning.models import Handover
+from apps.reservations.models import Reservation
+
+
+@dataclass(frozen=True)
+class Member:
+    slot: int
+    name: str
+    hostname: str
+    address: str
+    gpus: int
+    pod: str
+    rack: str
+    leaves: tuple[str, ...]
+    installation: str
+    """Differs each time that a system is installed, as its SSH host key does."""
+
+
+def members_of(booking: Reservation) -> list[Member]:
+    """One for each slot with a running node. A draining one counts until its successor runs."""
+    if booking.closed_at:
+        raise Refusal("booking_over", f"The booking is {booking.state}, so it has no nodes.")
+    latest = Handover.objects.filter(node=OuterRef("node")).order_by("-id").values("id")[:1]
+    running = (
+        booking.assignments.filter(handover=Subquery(latest), handover__address__isnull=False)
+        .filter(Q(ended_at=None, node__state__in=RENTED) | Q(node__state=State.DRAINING))
+        .select_related("node__rack__pod", "node__profile", "handover")
+        .prefetch_related("node__gpus")
+        .order_by("slot", "id")
+    )
+    slots = {each.slot: each for each in running}
+    if not slots:
+        raise Refusal(
+            "no_running_nodes",
+            f"The booking is {booking.state}, and none of its nodes is up. Ask again when one is.",
+        )
+    cabling = Cabling.objects.filter(node__in=[each.node_id for each in slots.values()])
+    leaves = dict(cabling.values_list("node", "leaves"))
+    names, hostnames = Names(), Names()
+    return [
+        Member(
+            slot=slot,
+            name=names.take(plain(each.node.name)),
+            hostname=hostnames.take(slugify(re.sub(r"[._]", "-", each.node.name)) or "node"),
+            address=each.handover.address,
+            gpus=len(each.node.gpus.all()) or (each.node.profile.gpus if each.node.profile else 0),
+            pod=each.node.rack.pod.name,
+            rack=each.node.rack.name,
+            leaves=tuple(leaves.get(each.node_id, ())),
+            installation=f"{booking.pk}-{each.pk}",
+        )
+        for slot, each in slots.items()
+        if each.handover and each.handover.address
+    ]

@@ -1,0 +1,28 @@
+"""Reads a fabric from `ibnetdiscover` output or a Slurm topology.conf. It needs no database."""
+
+import re
+
+from apps.core.text import decode
+from apps.fabric.reading.fabric import BadFabric, Fabric
+from apps.fabric.reading.ibnetdiscover import read_ibnetdiscover
+from apps.fabric.reading.slurm import read_topology_conf
+
+MAX_BYTES = 64 * 2**20
+
+
+def read_fabric(content: bytes) -> Fabric:
+    if len(content) > MAX_BYTES:
+        raise BadFabric(f"It is larger than the limit of {MAX_BYTES // 2**20} MiB.")
+    text = decode(content).replace("\u00a0", " ")
+    if re.search(r'^[ \t]*(Switch|Ca)[ \t]+\d+[ \t]+"', text, re.MULTILINE):
+        fabric = read_ibnetdiscover(text)
+    elif re.search(r"^[ \t]*(Switch|Block|Ring)Name[ \t]*=", text, re.MULTILINE | re.IGNORECASE):
+        fabric = read_topology_conf(text)
+    else:
+        raise BadFabric(
+            "It is neither what `ibnetdiscover` prints with no options, "
+            "nor a Slurm topology.conf with SwitchName or BlockName lines."
+        )
+    if not fabric.cables:
+        raise BadFabric("It shows no named host on any switch.")
+    return fabric

@@ -1,0 +1,33 @@
+"""Writes fabrics as ibnetdiscover prints them."""
+
+from collections import defaultdict
+
+from apps.fabric.reading import read_fabric
+
+
+def rails(pod, hosts, count=4):
+    return {(host, f"HCA-{n}"): f"{pod}-leaf-{n}" for host in hosts for n in range(1, count + 1)}
+
+
+def ibnetdiscover(cables):
+    """From {(host, adapter): leaf}."""
+    ports = defaultdict(list)
+    for guid, ((host, adapter), leaf) in enumerate(cables.items()):
+        ports[leaf].append((f"{guid:016x}", f"{host} {adapter}"))
+    switches, adapters = [], []
+    for number, (leaf, links) in enumerate(ports.items()):
+        switch, name = f'"S-{number:016x}"', f'"MF0;{leaf}:MQM9700/U1"'
+        switches.append(f"\nSwitch\t65 {switch}\t\t# {name} enhanced port 0 lid 1 lmc 0")
+        for port, (guid, text) in enumerate(links, 1):
+            switches.append(f'[{port}]\t"H-{guid}"[1]({guid}) \t\t# "{text}" lid 2 4xNDR')
+            adapters.append(f'\nCa\t1 "H-{guid}"\t\t# "{text}"')
+            adapters.append(f"[1]({guid}) \t{switch}[{port}]\t\t# lid 2 lmc 0 {name} lid 1 4xNDR")
+    return "\n".join([*switches, *adapters, ""]).encode()
+
+
+def fabric_of(**pods):
+    """From each pod's hosts."""
+    cables = {}
+    for pod, hosts in pods.items():
+        cables |= rails(pod, hosts)
+    return read_fabric(ibnetdiscover(cables))
