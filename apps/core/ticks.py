@@ -23,6 +23,8 @@ class Tick(StrEnum):
     READ_METERS = "energy.read_meters"
     SETTLE_ENERGY = "energy.settle"
     SEND_PAGES = "core.send_pages"
+    SEND_WEBHOOKS = "tenants.send_webhooks"
+    FORGET_DELIVERIES = "tenants.forget_deliveries"
     FORGET_IDEMPOTENCY_KEYS = "core.forget_idempotency_keys"
 
 

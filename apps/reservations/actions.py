@@ -1,7 +1,9 @@
-"""Making and closing bookings. The reconciler does everything in between."""
+"""Making, changing and closing bookings. The reconciler does everything in between."""
 
+import uuid
 from collections.abc import Sequence
 from datetime import datetime
+from functools import partial
 
 from django.db import transaction
 
@@ -10,14 +12,17 @@ from apps.core.audit import Actor
 from apps.core.locks import lock_capacity
 from apps.core.models import Tenant
 from apps.core.refusals import Refusal
+from apps.core.sealing import seal
 from apps.core.ticks import Tick, hint_at_change, nudge
 from apps.nodes import actions as nodes
 from apps.nodes.models import Node
 from apps.provisioning.models import Image
-from apps.reservations import placement, slots
-from apps.reservations.calendar import Calendar
-from apps.reservations.models import Assignment, Reservation
-from apps.reservations.placement import Shape
+from apps.reservations import refusals, slots
+from apps.reservations.calendar import Calendar, new_stays
+from apps.reservations.models import Reservation
+from apps.reservations.planning.admission import Desk, Request
+from apps.reservations.planning.hall import Shape
+from apps.reservations.planning.spans import Span
 
 State = Reservation.State
 
@@ -33,53 +38,84 @@ def book(
     starts_at: datetime | None = None,
     shape: Shape = Shape.POD,
     ssh_keys: Sequence[str] = (),
+    user_data: str = "",
     nonce: str = "",
     flexible: bool = False,
 ) -> Reservation:
     lock_capacity()
-    calendar = Calendar.today()
-    starts_at = max(starts_at or calendar.now, calendar.now)
-    if ends_at <= starts_at:
+    calendar = Calendar()
+    booked = Span(max(starts_at or calendar.now, calendar.now), ends_at)
+    if booked.closes <= booked.opens:
         raise Refusal("too_late", "ends_at passed while the booking was being made.")
-    window = calendar.window(starts_at, ends_at)
-    free = calendar.free(window)
-    spots = placement.place(free, count, shape, calendar.spares_per_pod)
-    if spots is None:
-        most = placement.most_nodes(free, shape, calendar.spares_per_pod)
-        where = "the hall" if shape == Shape.ANY else f"one {shape}"
-        raise Refusal(
-            "no_capacity",
-            f"For that time, {where} has at most {most} nodes to give, not {count}.",
-            limit="nodes",
-            alternatives={
-                "earliest_start": calendar.earliest_start(count, shape, starts_at, ends_at),
-                "most_nodes": most,
-            },
-        )
+    booking_id, desk = uuid.uuid4(), calendar.desk(tenant)
+    request = Request(booking_id, count, shape, booked)
+    plan = desk.admit(request)
+    if plan is None:
+        raise refusals.of_booking(desk, request)
 
+    moved = calendar.make_moves(plan)
+    stays, held = new_stays(plan, booking_id), desk.held_for(booked)
     reservation = Reservation.objects.create(
+        id=booking_id,
         tenant=tenant,
         node_count=count,
         placement=shape,
-        pod_id=None if shape == Shape.ANY else spots[0].pod,
-        rack_id=spots[0].rack if shape == Shape.RACK else None,
-        starts_at=starts_at,
-        ends_at=ends_at,
-        deploys_at=window.opens,
-        held_until=window.closes,
+        starts_at=booked.opens,
+        ends_at=booked.closes,
+        deploys_at=held.opens,
+        held_until=held.closes,
         image=image,
         ssh_keys=list(ssh_keys),
+        sealed_user_data=seal(user_data) if user_data else "",
         nonce=nonce,
         flexible=flexible,
-        state=State.SCHEDULED if starts_at > calendar.now else State.STARTING,
+        state=State.SCHEDULED if booked.opens > calendar.now else State.STARTING,
+        **calendar.place_of(stays[0]),
     )
-    Assignment.objects.bulk_create(
-        Assignment(reservation=reservation, slot=slot, node_id=spot.node, held=window.range)
-        for slot, spot in enumerate(sorted(spots))
+    slots.plan_all(reservation, stays)
+    audit.record(
+        actor,
+        "reservation.booked",
+        reservation,
+        tenant=tenant.name,
+        nodes=count,
+        moved=moved or None,
     )
-    audit.record(actor, "reservation.booked", reservation, tenant=tenant.name, nodes=count)
-    if window.opens <= calendar.now:
+    slots.tell(reservation, "booked", f"{count} nodes are booked.")
+    if held.opens <= calendar.now:
         nudge(Tick.RECONCILE)
+    return reservation
+
+
+@transaction.atomic
+def change_end(reservation: Reservation, ends_at: datetime, *, actor: Actor) -> Reservation:
+    """Extends a booking, or ends it sooner. One that has started keeps its nodes."""
+    reservation = lock(reservation)
+    calendar, before = Calendar(), reservation.ends_at
+    if reservation.closed_at or before <= calendar.now:
+        raise Refusal("closed", "The booking is over.")
+    if ends_at <= max(calendar.now, reservation.starts_at):
+        raise Refusal("too_late", "ends_at passed while the booking was being changed.")
+    if ends_at == before:
+        return reservation
+    held_until, moved = ends_at + (reservation.held_until - before), []
+    if ends_at > before:
+        desk, stays = calendar.desk(reservation.tenant), calendar.stays_of(reservation)
+        extend_to = partial(Desk.extend, stays=stays, ends_at=before)
+        plan = extend_to(desk, to=ends_at)
+        if plan is None:
+            raise refusals.of_extension(desk, extend_to, Span(before, ends_at))
+        moved = calendar.make_moves(plan)
+
+    reservation.ends_at, reservation.held_until = ends_at, held_until
+    reservation.save(update_fields=["ends_at", "held_until"])
+    slots.hold_until(reservation, held_until)
+    deed = "extended" if ends_at > before else "shortened"
+    audit.record(
+        actor, f"reservation.{deed}", reservation, before=before, after=ends_at, moved=moved or None
+    )
+    slots.tell(reservation, deed, f"The booking now ends at {ends_at:%F %H:%M} UTC.")
+    hint_at_change()
     return reservation
 
 
@@ -133,4 +169,5 @@ def set_state(reservation: Reservation, state: State, *, actor: Actor) -> None:
         reservation.has_run |= state == State.ACTIVE
         reservation.save()
         audit.record(actor, f"reservation.{state}", reservation, reason=reservation.failure)
+        slots.tell(reservation, state, f"The booking is now {state}. {reservation.failure}".strip())
         hint_at_change()

@@ -6,8 +6,8 @@ from django.http import HttpRequest
 
 from apps.core.access import user_of
 from apps.core.backoffice import ReadOnlyAdmin, ReadOnlyInline
-from apps.reservations import actions
-from apps.reservations.models import Assignment, Reservation
+from apps.reservations import actions, maintenance
+from apps.reservations.models import Assignment, MaintenanceWindow, Reservation
 
 
 class AssignmentInline(ReadOnlyInline):
@@ -29,3 +29,15 @@ class ReservationAdmin(ReadOnlyAdmin):
     def cancel(self, request: HttpRequest, reservations: QuerySet[Reservation]) -> None:
         cancel = partial(actions.cancel, actor=user_of(request))
         self.act_on_each(request, reservations, cancel, "Cancelled")
+
+
+@admin.register(MaintenanceWindow)
+class MaintenanceWindowAdmin(ReadOnlyAdmin):
+    list_display = ["__str__", "reason", "starts_at", "ends_at", "cancelled_at"]
+    search_fields = ["reason", "nodes__name"]
+    actions = ["cancel"]
+
+    @admin.action(description="Cancel, or end now", permissions=["act"])
+    def cancel(self, request: HttpRequest, windows: QuerySet[MaintenanceWindow]) -> None:
+        cancel = partial(maintenance.cancel, actor=user_of(request))
+        self.act_on_each(request, windows, cancel, "Cancelled")

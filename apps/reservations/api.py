@@ -14,18 +14,40 @@ from rest_framework.response import Response
 from apps.core import clock
 from apps.core.access import user_of, visible_to
 from apps.core.idempotency import IdempotentView
-from apps.core.models import Site
+from apps.core.models import Site, Tenant, User
 from apps.core.pagination import PagesByAge
-from apps.core.parsing import Body
+from apps.core.parsing import Body, Moment
 from apps.nodes.models import Node
 from apps.reservations import actions
+from apps.reservations.chances import Odds
 from apps.reservations.models import Assignment, Reservation
-from apps.reservations.orders import Order
+from apps.reservations.orders import Order, check_end
 
 NOT_ISOLATED = (
     "No network automation keeps these nodes apart: they may share a network with other tenants' "
     "nodes and with the site's own."
 )
+
+SLOTS = Assignment.objects.select_related("node__rack__pod", "handover").only(
+    *(
+        "reservation",
+        "slot",
+        "was_given_up",
+        "ended_at",
+        "node__rack__name",
+        "node__rack__pod__name",
+    ),
+    *(
+        f"node__{name}"
+        for name in ("name", "state", "generation", "data_hold_until", "grace_until")
+    ),
+    *(f"handover__{name}" for name in ("address", "certificate", "exit_certificate")),
+    *("handover__generation", "handover__is_isolated"),
+)
+
+
+class NewEnd(Body):
+    ends_at = Moment()
 
 
 class NodeOfBooking(Body):
@@ -63,6 +85,7 @@ class ReservationSerializer(serializers.ModelSerializer[Reservation]):
     nodes = serializers.IntegerField(source="node_count")
     image = serializers.CharField(source="image.name")
     slots = serializers.SerializerMethodField()
+    replacement_chance = serializers.SerializerMethodField()
     held_nodes = serializers.SerializerMethodField()
     network_isolated = serializers.SerializerMethodField()
     warnings = serializers.SerializerMethodField()
@@ -72,12 +95,21 @@ class ReservationSerializer(serializers.ModelSerializer[Reservation]):
         fields = [
             *("id", "tenant", "state", "failure", "starts_at", "ends_at", "closed_at"),
             *("nodes", "placement", "image", "ssh_keys", "nonce", "flexible", "slots"),
-            *("held_nodes", "network_isolated", "warnings"),
+            *("replacement_chance", "held_nodes", "network_isolated", "warnings"),
         ]
 
     @cached_property
-    def _site_isolates(self) -> bool:
-        return bool(Site.load().network_url)
+    def _site(self) -> Site:
+        return Site.load()
+
+    @cached_property
+    def _odds(self) -> Odds:
+        return Odds(self._site.spares_per_pod)
+
+    def get_replacement_chance(self, reservation: Reservation) -> float | None:
+        """That a node which fails is replaced at once, even if its pod is otherwise full."""
+        nodes = [each.node for each in reservation.assignments.all() if not each.was_given_up]
+        return None if reservation.closed_at else self._odds.of(reservation, nodes)
 
     @cached_property
     def _now(self) -> datetime:
@@ -91,7 +123,9 @@ class ReservationSerializer(serializers.ModelSerializer[Reservation]):
         """Whether the site confirms each node's move into the tenant's own network."""
         handovers = [each.handover for each in reservation.assignments.all() if each.handover]
         outcomes = {each.is_isolated for each in handovers} - {None}
-        return all(outcomes) and (self._site_isolates or bool(outcomes and reservation.closed_at))
+        return all(outcomes) and bool(
+            self._site.network_url or (outcomes and reservation.closed_at)
+        )
 
     def get_warnings(self, reservation: Reservation) -> list[str]:
         return [] if self.get_network_isolated(reservation) else [NOT_ISOLATED]
@@ -114,11 +148,22 @@ class ReservationSerializer(serializers.ModelSerializer[Reservation]):
         return slots
 
 
+def _customer(user: User, name: str) -> Tenant:
+    if user.tenant and name in ("", user.tenant.name):
+        return user.tenant
+    if not (user.is_staff and name):
+        raise PermissionDenied('A tenant books for itself. An operator names one in "tenant".')
+    tenant = Tenant.objects.filter(name=name).first()
+    if tenant is None:
+        raise serializers.ValidationError({"tenant": ["There is no such tenant."]})
+    return tenant
+
+
 class ReservationViewSet(IdempotentView, viewsets.ReadOnlyModelViewSet[Reservation]):
     """Book nodes, watch them come up, and give them back."""
 
     queryset = Reservation.objects.select_related("tenant", "image").prefetch_related(
-        Prefetch("assignments", Assignment.objects.select_related("node__rack__pod", "handover"))
+        Prefetch("assignments", SLOTS)
     )
     serializer_class = ReservationSerializer
     permission_classes = [IsAuthenticated]
@@ -131,6 +176,7 @@ class ReservationViewSet(IdempotentView, viewsets.ReadOnlyModelViewSet[Reservati
     def get_serializer_class(self) -> type[serializers.BaseSerializer[Any]]:
         bodies: dict[str, type[Body]] = {
             "create": Order,
+            "extend": NewEnd,
             "reboot": NodeOfBooking,
             "release": NodeOfBooking,
         }
@@ -138,11 +184,18 @@ class ReservationViewSet(IdempotentView, viewsets.ReadOnlyModelViewSet[Reservati
 
     @extend_schema(responses={201: ReservationSerializer})
     def create(self, request: Request) -> Response:
-        user = user_of(request)
-        if user.tenant is None:
-            raise PermissionDenied("Bookings are made with a tenant's token.")
-        reservation = actions.book(user.tenant, actor=user, **Order.read(request.data))
-        return self._show(reservation, status=201)
+        """Books nodes. A refusal names the limit that binds, and what would be accepted."""
+        user, order = user_of(request), Order.read(request.data)
+        tenant = _customer(user, order.pop("tenant", ""))
+        return self._show(actions.book(tenant, actor=user, **order), status=201)
+
+    @extend_schema(request=NewEnd)
+    @action(["post"], detail=True)
+    def extend(self, request: Request, pk: str) -> Response:
+        """Moves the end of a booking, to later or to sooner."""
+        reservation, ends_at = self.get_object(), NewEnd.read(request.data)["ends_at"]
+        check_end(reservation.starts_at, ends_at, clock.now())
+        return self._show(actions.change_end(reservation, ends_at, actor=user_of(request)))
 
     @extend_schema(request=None)
     @action(["post"], detail=True)

@@ -1,83 +1,210 @@
-"""Which nodes are free when."""
+"""The database as the planner sees it, and a plan written back. Writers hold the capacity lock.
 
-from collections.abc import Iterable
-from dataclasses import dataclass
-from datetime import datetime, timedelta
-from typing import Self
+The queries are SQL because they group in Postgres what would be thousands of rows in the ORM.
+"""
 
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator
+from datetime import timedelta
+from functools import cached_property
+from typing import Any
+from uuid import UUID
+
+from django.db import connection
+from django.db.models import Count, F, Min, OuterRef, Q, Subquery
 from psycopg.types.range import Range
 
 from apps.core import clock
-from apps.core.models import Site
-from apps.nodes.lifecycle import IN_ROTATION, State
-from apps.nodes.models import Node, NodeQuerySet
-from apps.reservations import placement
-from apps.reservations.models import Assignment
-from apps.reservations.placement import Shape, Spot
+from apps.core.models import Site, Tenant
+from apps.reservations.models import Absence, Assignment, Reservation
+from apps.reservations.planning.admission import Desk, Quota
+from apps.reservations.planning.hall import Shape, Stay
+from apps.reservations.planning.plan import Plan
+from apps.reservations.planning.spans import DOOMSDAY, Load, Span
+from apps.reservations.stock import Stock
+
+STAYS = """
+    SELECT stay.*, placement FROM (
+        SELECT reservation_id, lower(held), upper(held), array_agg(node_id)
+        FROM reservations_assignment WHERE ended_at IS NULL AND held && %(span)s {among}
+        GROUP BY reservation_id, held
+    ) stay JOIN reservations_reservation ON id = reservation_id
+"""
+MOVE = """
+    UPDATE reservations_assignment SET node_id = move.new
+    FROM unnest(%s::uuid[], %s::bigint[], %s::bigint[]) move(booking, old, new)
+    WHERE reservation_id = move.booking AND node_id = move.old AND ended_at IS NULL
+"""
 
 
-@dataclass(frozen=True)
-class Window:
-    """When a booking holds its nodes: from the start of deployment to the end of the wipe."""
+class Calendar:
+    """What it has read is kept, so one is good until something is written."""
 
-    opens: datetime
-    closes: datetime
+    def __init__(self) -> None:
+        self.now, self.site = clock.now(), Site.load()
+        self._read: Span | None = None
+        self._stays: list[Stay] = []
+        self._stays_of_pod: dict[int, list[Stay]] = {}
+
+    @cached_property
+    def stock(self) -> Stock:
+        return Stock.take(self.site, self.now)
 
     @property
-    def range(self) -> Range[datetime]:
-        return Range(self.opens, self.closes)
+    def plan(self) -> Plan:
+        return Plan(self.stock.hall, self)
+
+    def desk(self, tenant: Tenant | None = None) -> Desk:
+        quota = None
+        if tenant and tenant.quota_nodes is not None:
+            booked = tenant.reservations.open().values_list("starts_at", "ends_at", "node_count")
+            in_use = Load((Span(opens, closes), count) for opens, closes, count in booked)
+            quota = Quota(tenant.quota_nodes, in_use)
+        return Desk(self.plan, self.now, self.site.turnaround, quota)
+
+    def during(self, span: Span) -> list[Stay]:
+        if not (self._read and self._read.covers(span)):
+            self._read = span.hull(self._read or span)
+            self._stays = [*self._booked(self._read), *self._absences]
+        return self._stays
+
+    def of_pod(self, pod: int) -> list[Stay]:
+        if pod not in self._stays_of_pod:
+            stays = [*self._booked(Span(self.now, DOOMSDAY), pod), *self._absences]
+            self._stays_of_pod[pod] = [stay for stay in stays if stay.pod == pod]
+        return self._stays_of_pod[pod]
+
+    def stays_of(self, reservation: Reservation) -> list[Stay]:
+        opens = max(self.now, reservation.deploys_at)
+        span = Span(opens, opens + timedelta(microseconds=1))
+        return [stay for stay in self.during(span) if stay.booking == reservation.pk]
+
+    def _booked(self, span: Span, pod: int | None = None) -> Iterable[Stay]:
+        terms: dict[str, Any] = {"span": Range(*span)}
+        if pod is not None:
+            terms["nodes"] = [node for node, its in self.stock.pod_of.items() if its == pod]
+        with connection.cursor() as cursor:
+            cursor.execute(
+                STAYS.format(among="" if pod is None else "AND node_id = ANY(%(nodes)s)"), terms
+            )
+            rows = cursor.fetchall()
+        stays = {
+            stay.key: stay
+            for booking, opens, closes, nodes, shape in rows
+            for stay in self._by_pod(booking, Span(opens, closes), nodes, Shape(shape))
+        }
+        for owed in self._empty_slots:
+            if owed.span.overlaps(span):
+                stay = stays.get(owed.key)
+                stays[owed.key] = (
+                    stay._replace(wanting=stay.wanting + owed.wanting) if stay else owed
+                )
+        return stays.values()
+
+    def _by_pod(self, booking: UUID, span: Span, nodes: list[int], shape: Shape) -> Iterator[Stay]:
+        stock, is_due = self.stock, span.opens <= self.now
+        by_pod = defaultdict(list)
+        for node in nodes:
+            by_pod[stock.pod_of[node]].append(node)
+        for pod, its in by_pod.items():
+            fit = tuple(filter(stock.hall.pods[pod].racks.__contains__, its))
+            held = len(stock.rented_though_held.intersection(its)) if is_due else 0
+            yield Stay(
+                booking, pod, span, fit, len(its) - len(fit) - held, held, shape, None, is_due
+            )
+
+    @cached_property
+    def _empty_slots(self) -> list[Stay]:
+        """They are owed, so their power and their place are not sold to anyone else."""
+        last = Assignment.objects.filter(reservation=OuterRef("pk")).order_by("-id")
+        short = (
+            Reservation.objects.open()
+            .filter(is_short=True)
+            .annotate(
+                empty=F("node_count") - Count("assignments", filter=Q(assignments__ended_at=None)),
+                last_pod=Subquery(last.values("node__rack__pod")[:1]),
+            )
+        )
+        facts = ("pk", "pod", "last_pod", "deploys_at", "held_until", "empty", "placement")
+        return [
+            Stay(
+                pk,
+                pod or last_pod,
+                Span(opens, closes),
+                (),
+                empty,
+                0,
+                Shape(shape),
+                None,
+                opens <= self.now,
+            )
+            for pk, pod, last_pod, opens, closes, empty, shape in short.values_list(*facts)
+        ]
+
+    @cached_property
+    def _absences(self) -> list[Stay]:
+        """Planned ones, and the wipe that is under way on a node between two tenants."""
+        away = [
+            (node, Span(held.lower, held.upper))
+            for node, held in Absence.objects.filter(held__endswith__gt=self.now).values_list(
+                "node", "held"
+            )
+        ]
+        if wiping := self.stock.being_wiped:
+            done = self.now + self.site.turnaround / 2 + timedelta(microseconds=1)
+            next_up = Assignment.objects.current().filter(
+                node__in=wiping, held__overlap=Range(self.now, done)
+            )
+            wanted_at = dict(
+                next_up.order_by().values_list("node").annotate(Min("held__startswith"))
+            )
+            away += [(node, Span(self.now, wanted_at.get(node, done))) for node in wiping]
+        return [
+            Stay(("away", node), pod, span, (node,), is_fixed=True, is_absence=True)
+            for node, span in away
+            if span.opens < span.closes
+            if node in self.stock.hall.pods[pod := self.stock.pod_of[node]].racks
+        ]
+
+    def make_moves(self, plan: Plan) -> list[UUID]:
+        """Moves the stored bookings that the plan moves, and returns their ids."""
+        known = {
+            stay.key: stay
+            for stays in (self._stays, *self._stays_of_pod.values())
+            for stay in stays
+        }
+        before: dict[Hashable, set[int]] = defaultdict(set)
+        after: dict[Hashable, set[int]] = defaultdict(set)
+        for key, stay in plan.changes.items():
+            if old := known.get(key):
+                before[old.booking].update(old.nodes)
+            if stay:
+                after[stay.booking].update(stay.nodes)
+        moves = [
+            (booking, old, new)
+            for booking, nodes in before.items()
+            if isinstance(booking, UUID)
+            for old, new in zip(
+                sorted(nodes - after[booking]), sorted(after[booking] - nodes), strict=False
+            )
+        ]
+        if moves:
+            with connection.cursor() as cursor:
+                cursor.execute(MOVE, [list(column) for column in zip(*moves, strict=True)])
+        moved = {booking for booking, _, _ in moves}
+        for key, stay in plan.changes.items():
+            if stay and stay.booking in moved and (stay.shape == Shape.RACK or key not in known):
+                Reservation.objects.filter(pk=str(stay.booking)).update(**self.place_of(stay))
+        return sorted(moved)
+
+    def place_of(self, stay: Stay) -> dict[str, int | None]:
+        """What a booking with this stay must record."""
+        rack = self.stock.hall.pods[stay.pod].racks[stay.nodes[0]]
+        return {
+            "pod_id": None if stay.shape == Shape.ANY else stay.pod,
+            "rack_id": rack if stay.shape == Shape.RACK else None,
+        }
 
 
-@dataclass(frozen=True)
-class Calendar:
-    now: datetime
-    turnaround: timedelta
-    spares_per_pod: int
-
-    @classmethod
-    def today(cls) -> Self:
-        site = Site.load()
-        return cls(clock.now(), site.turnaround, site.spares_per_pod)
-
-    def window(self, starts_at: datetime, ends_at: datetime) -> Window:
-        return Window(max(self.now, starts_at - self.turnaround / 2), ends_at + self.turnaround / 2)
-
-    def free(self, window: Window, among: NodeQuerySet | None = None) -> list[Spot]:
-        taken = Assignment.objects.filter(held__overlap=window.range).values("node")
-        nodes = (Node.objects.all() if among is None else among).exclude(pk__in=taken)
-        return _spots(nodes.not_held().filter(state__in=self._states_fit_for(window)))
-
-    def earliest_start(
-        self, count: int, shape: Shape, starts_at: datetime, ends_at: datetime
-    ) -> datetime | None:
-        """The first later start at which a booking of this size and length would be accepted."""
-        healthy = _spots(Node.objects.not_held().filter(state__in=IN_ROTATION))
-        if placement.most_nodes(healthy, shape, self.spares_per_pod) < count:
-            return None
-        taken = Assignment.objects.filter(held__endswith__gt=self.now).order_by()
-        busy = list(taken.values_list("node", "held"))
-        # An offer has to stand for a while, though the nodes now being wiped are not yet done.
-        soonest = self.now + self.turnaround + timedelta(minutes=1)
-        openings = {max(held.upper, soonest) for _, held in busy} | {soonest}
-        for opens in sorted(openings):
-            start = max(_next_minute(opens + self.turnaround / 2), starts_at)
-            window = self.window(start, start + (ends_at - starts_at))
-            clash = {
-                n for n, held in busy if held.lower < window.closes and window.opens < held.upper
-            }
-            free = [spot for spot in healthy if spot.node not in clash]
-            if placement.most_nodes(free, shape, self.spares_per_pod) >= count:
-                return start
-        return None
-
-    def _states_fit_for(self, window: Window) -> Iterable[State]:
-        """A node that is being turned around can be promised only for after that."""
-        return IN_ROTATION if window.opens > self.now + self.turnaround / 2 else [State.AVAILABLE]
-
-
-def _spots(nodes: NodeQuerySet) -> list[Spot]:
-    return [Spot(*row) for row in nodes.order_by().values_list("rack__pod", "rack", "id")]
-
-
-def _next_minute(moment: datetime) -> datetime:
-    return moment.replace(second=0, microsecond=0) + timedelta(minutes=1)
+def new_stays(plan: Plan, booking: Hashable) -> list[Stay]:
+    return [stay for stay in plan.changes.values() if stay and stay.booking == booking]

@@ -1,15 +1,20 @@
 import uuid
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Self
 
 from django.contrib.postgres.constraints import ExclusionConstraint
 from django.contrib.postgres.fields import ArrayField, DateTimeRangeField, RangeOperators
 from django.db import models
 
-from apps.core.models import Tenant
+from apps.core.models import Singleton, Tenant
+from apps.nodes.lifecycle import State as NodeState
 from apps.nodes.models import Node, Pod, Rack
 from apps.provisioning.models import Handover, Image
-from apps.reservations.placement import Shape
+from apps.reservations.planning.hall import Shape
+
+MAX_NODES = 20_000
+LONGEST_BOOKING = timedelta(days=180)
+FURTHEST_START = timedelta(days=5 * 365)
 
 
 class ReservationQuerySet(models.QuerySet["Reservation"]):
@@ -50,6 +55,7 @@ class Reservation(models.Model):
     state = models.CharField(max_length=20, choices=State)
     has_run = models.BooleanField(default=False, help_text="It has been active.")
     is_short = models.BooleanField(default=False, help_text="A slot has no node.")
+    replan_at = models.DateTimeField(null=True, help_text="In wall time, while it is short.")
     failure = models.TextField(blank=True)
     closed_at = models.DateTimeField(null=True, help_text="When it ended, was cancelled or failed.")
 
@@ -59,7 +65,12 @@ class Reservation(models.Model):
         indexes = [
             models.Index(
                 name="open_reservations", fields=["deploys_at"], condition=models.Q(closed_at=None)
-            )
+            ),
+            models.Index(
+                name="short_reservations",
+                fields=["id"],
+                condition=models.Q(closed_at=None, is_short=True),
+            ),
         ]
         constraints = [
             models.CheckConstraint(
@@ -105,6 +116,8 @@ class Assignment(models.Model):
             ExclusionConstraint(
                 name="one_booking_per_node_at_a_time",
                 expressions=[("held", RangeOperators.OVERLAPS), ("node", RangeOperators.EQUAL)],
+                # Checked at the end of each statement, so that one can swap two plans.
+                deferrable=models.Deferrable.IMMEDIATE,
             ),
             models.UniqueConstraint(
                 name="one_node_per_slot",
@@ -118,6 +131,7 @@ class Assignment(models.Model):
                     ("slot", RangeOperators.EQUAL),
                     ("held", RangeOperators.OVERLAPS),
                 ],
+                condition=models.Q(handover__isnull=False),
             ),
             models.UniqueConstraint(
                 name="one_tenant_per_node",
@@ -138,3 +152,73 @@ class Assignment(models.Model):
         if handover.exit_certificate_id or handover.generation != node.generation:
             return None
         return node.data_hold_until or node.grace_until
+
+
+class MaintenanceWindow(models.Model):
+    """A time at which no tenant has these nodes. They are drained for it, and repaired after."""
+
+    reason = models.CharField(max_length=500, blank=True)
+    starts_at = models.DateTimeField()
+    ends_at = models.DateTimeField()
+    nodes = models.ManyToManyField(Node, related_name="+")
+    cancelled_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return f"maintenance window {self.pk}"
+
+
+class AbsenceQuerySet(models.QuerySet["Absence"]):
+    def expected_back(self, now: datetime) -> Self:
+        """Those whose nodes are out of rotation as planned, and so keep their later bookings."""
+        on_the_way = [
+            NodeState.DISCOVERING,
+            NodeState.FIRMWARE,
+            NodeState.IMAGING,
+            NodeState.BURNIN,
+        ]
+        return self.filter(
+            models.Q(node__state__in=on_the_way)
+            | models.Q(node__state=NodeState.MAINTENANCE, stage=Absence.Stage.AWAY),
+            held__contains=now,
+        )
+
+
+class Absence(models.Model):
+    """A node's place in the calendar while it is worked on. It is deleted when the node is back."""
+
+    class Stage(models.TextChoices):
+        PLANNED = "planned"
+        AWAY = "away"
+        RETURNING = "returning"
+
+    node = models.ForeignKey(Node, models.CASCADE, related_name="absences")
+    held = DateTimeRangeField(help_text="Until it has been burnt in, wiped and attested.")
+    window = models.ForeignKey(
+        MaintenanceWindow, models.CASCADE, null=True, related_name="absences"
+    )
+    stage = models.CharField(max_length=20, choices=Stage, default=Stage.PLANNED)
+
+    objects = AbsenceQuerySet.as_manager()
+
+    class Meta:
+        constraints = [
+            ExclusionConstraint(
+                name="one_absence_per_node_at_a_time",
+                expressions=[("held", RangeOperators.OVERLAPS), ("node", RangeOperators.EQUAL)],
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"absence of {self.node}"
+
+
+class TrackRecord(Singleton):
+    """How this hall's nodes have failed. Remediation keeps it, and the odds are drawn from it."""
+
+    node_days = models.FloatField(default=0)
+    faults = models.PositiveIntegerField(default=0)
+    repairs = models.PositiveIntegerField(default=0, help_text="That are finished.")
+    days_out = models.FloatField(default=0, help_text="In all, unfinished repairs included.")
+
+    def __str__(self) -> str:
+        return "track record"

@@ -1,7 +1,7 @@
 """The body of a request to book."""
 
 import re
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from rest_framework import serializers
@@ -9,11 +9,9 @@ from rest_framework import serializers
 from apps.core import clock
 from apps.core.parsing import Body, Moment
 from apps.provisioning.models import Image
-from apps.reservations.placement import Shape
+from apps.reservations.models import FURTHEST_START, LONGEST_BOOKING, MAX_NODES
+from apps.reservations.planning.hall import Shape
 
-MAX_NODES = 20_000
-LONGEST_BOOKING = timedelta(days=180)
-FURTHEST_START = timedelta(days=5 * 365)
 # How stale a client's idea of "now" may be: some fleet time, and some wall time on a fast clock.
 CLOCK_SKEW = timedelta(minutes=5)
 ROUND_TRIP = timedelta(seconds=10)
@@ -54,21 +52,31 @@ class Order(Body):
         help_text="Random bytes in hex. Each node's certificate will prove that it saw them.",
     )
     flexible = serializers.BooleanField(default=False)
+    tenant = serializers.SlugField(
+        required=False, allow_blank=True, help_text="For an operator: whom the booking is for."
+    )
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
-        fleet = clock.read()
-        now = fleet.now
-        starts_at, ends_at = attrs.get("starts_at") or now, attrs["ends_at"]
-        fleet_time = f"Fleet time is {now:%Y-%m-%dT%H:%M:%SZ}."
-        if starts_at < now - CLOCK_SKEW - ROUND_TRIP * fleet.speed:
-            raise _invalid("starts_at", f"It is in the past. {fleet_time}")
-        if starts_at > now + FURTHEST_START:
-            raise _invalid("starts_at", f"It is more than {FURTHEST_START.days} days away.")
-        if ends_at <= max(starts_at, now):
-            raise _invalid("ends_at", f"It must be after the start. {fleet_time}")
-        if ends_at - starts_at > LONGEST_BOOKING:
-            raise _invalid("ends_at", f"A booking lasts at most {LONGEST_BOOKING.days} days.")
+        check_times(attrs.get("starts_at"), attrs["ends_at"])
         return attrs | {"shape": Shape(attrs["shape"]), "image": _image(attrs.get("image"))}
+
+
+def check_times(starts_at: datetime | None, ends_at: datetime) -> None:
+    fleet = clock.read()
+    now = fleet.now
+    starts_at = starts_at or now
+    if starts_at < now - CLOCK_SKEW - ROUND_TRIP * fleet.speed:
+        raise _invalid("starts_at", f"It is in the past. Fleet time is {now:%FT%TZ}.")
+    if starts_at > now + FURTHEST_START:
+        raise _invalid("starts_at", f"It is more than {FURTHEST_START.days} days away.")
+    check_end(starts_at, ends_at, now)
+
+
+def check_end(starts_at: datetime, ends_at: datetime, now: datetime) -> None:
+    if ends_at <= max(starts_at, now):
+        raise _invalid("ends_at", f"It must be after the start. Fleet time is {now:%FT%TZ}.")
+    if ends_at - starts_at > LONGEST_BOOKING:
+        raise _invalid("ends_at", f"A booking lasts at most {LONGEST_BOOKING.days} days.")
 
 
 def _image(name: str | None) -> Image:

@@ -5,16 +5,16 @@ so running it twice, late or on two machines is harmless.
 """
 
 import logging
+from datetime import datetime
 
 from django.db import OperationalError, transaction
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Q, QuerySet
 
 from apps.core import clock
 from apps.nodes.lifecycle import IN_ROTATION, RENTED, State
 from apps.nodes.models import Hold, Node
-from apps.reservations import actions, slots
-from apps.reservations.calendar import Calendar
-from apps.reservations.models import Assignment, Reservation
+from apps.reservations import actions, maintenance, slots, spares
+from apps.reservations.models import Absence, Assignment, Reservation
 from apps.reservations.replacement import ACTOR, is_ready, replace_and_fill, start_grace_periods
 
 logger = logging.getLogger(__name__)
@@ -23,6 +23,7 @@ Booking = Reservation.State
 
 
 def reconcile_all() -> None:
+    maintenance.attend()
     for reservation in _needing_a_look():
         try:
             reconcile(reservation)
@@ -41,22 +42,22 @@ def reconcile_around(node: Node) -> None:
 
 def _needing_a_look() -> QuerySet[Reservation]:
     now = clock.now()
-    current = Assignment.objects.current()
-    held = Exists(Hold.objects.filter(node=OuterRef("node")))
-    amiss = current.filter(
-        Q(handover__isnull=False) & (Q(ready_at=None) | ~Q(node__state=State.ALLOCATED))
-        | Q(handover=None) & (held | ~Q(node__state__in=IN_ROTATION))
+    current, bookings = Assignment.objects.current().order_by(), Reservation.objects.open()
+    on_the_move = current.filter(handover__isnull=False).exclude(
+        ready_at__isnull=False, node__state=State.ALLOCATED
     )
-    return (
-        Reservation.objects.open()
-        .filter(
-            Q(ends_at__lte=now)
-            | Q(deploys_at__lte=now) & ~Q(state=Booking.ACTIVE)
-            | Q(pk__in=amiss.values("reservation"))
-            | Q(is_short=True)
-        )
-        .order_by("starts_at")
+    away = Absence.objects.expected_back(now).values("node")
+    unfit = Node.objects.filter(
+        Q(pk__in=Hold.objects.values("node")) | ~Q(state__in=IN_ROTATION) & ~Q(pk__in=away)
     )
+    overdue = Q(ends_at__lte=now) | ~Q(state=Booking.ACTIVE)
+    # Each part has an index, so thousands of future bookings cost a tick nothing.
+    ids = on_the_move.values("reservation").union(
+        current.filter(handover=None, node__in=unfit).values("reservation"),
+        bookings.filter(overdue, deploys_at__lte=now).values("pk"),
+        bookings.filter(is_short=True).values("pk"),
+    )
+    return bookings.filter(pk__in=ids).order_by("starts_at")
 
 
 @transaction.atomic
@@ -64,8 +65,8 @@ def reconcile(reservation: Reservation) -> None:
     reservation = actions.lock(reservation)
     if reservation.closed_at:
         return
-    calendar = Calendar.today()
-    if calendar.now >= reservation.ends_at:
+    now = clock.now()
+    if now >= reservation.ends_at:
         actions.close(reservation, Booking.ENDED, actor=ACTOR)
         return
 
@@ -76,21 +77,23 @@ def reconcile(reservation: Reservation) -> None:
         actions.close(reservation, Booking.FAILED, actor=ACTOR, failure=max(failures))
         return
 
-    is_due = calendar.now >= reservation.deploys_at
-    replace_and_fill(reservation, filled, calendar, is_due)
+    is_due = now >= reservation.deploys_at
+    replace_and_fill(reservation, filled, now)
     for assignment in filled.values():
         if is_due and not assignment.handover_id and is_ready(assignment.node):
-            slots.start(assignment, calendar.now, actor=ACTOR)
+            slots.start(assignment, now, actor=ACTOR)
         elif assignment.handover_id and assignment.node.state in RENTED and not assignment.ready_at:
-            slots.mark_ready(assignment, calendar.now, actor=ACTOR)
+            slots.mark_ready(assignment, now, actor=ACTOR)
 
     start_grace_periods(reservation, filled)
 
     is_short = len(filled) < reservation.node_count
+    if is_short and not is_due:
+        is_short = not spares.replan(reservation, actor=ACTOR)
     if reservation.is_short != is_short:
         reservation.is_short = is_short
         reservation.save(update_fields=["is_short"])
-    actions.set_state(reservation, _state_of(reservation, filled, calendar), actor=ACTOR)
+    actions.set_state(reservation, _state_of(reservation, filled, now), actor=ACTOR)
 
 
 def _locked_slots(reservation: Reservation) -> dict[int, Assignment]:
@@ -104,10 +107,8 @@ def _locked_slots(reservation: Reservation) -> dict[int, Assignment]:
     return {each.slot: each for each in assignments}
 
 
-def _state_of(
-    reservation: Reservation, filled: dict[int, Assignment], calendar: Calendar
-) -> Booking:
-    if calendar.now < reservation.starts_at:
+def _state_of(reservation: Reservation, filled: dict[int, Assignment], now: datetime) -> Booking:
+    if now < reservation.starts_at:
         return Booking.SCHEDULED
     working = sum(bool(each.handover_id) and each.node.state in RENTED for each in filled.values())
     if working == reservation.node_count:

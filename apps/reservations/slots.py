@@ -1,33 +1,60 @@
 """Putting nodes into a booking's slots and taking them out. The caller holds the capacity lock."""
 
 from datetime import datetime
+from typing import Any
 
-from django.db.models import OuterRef, Subquery
+from django.db import connection
+from django.db.models import F, Func, OuterRef, Subquery, Value
 from psycopg.types.range import Range
 
-from apps.core import audit
+from apps.core import audit, notices
 from apps.core.audit import Actor
 from apps.nodes import actions as nodes
 from apps.nodes.lifecycle import Event, State
 from apps.nodes.models import Node, NodeQuerySet
 from apps.provisioning.models import Handover
-from apps.reservations.calendar import Window
 from apps.reservations.models import Assignment, Reservation
+from apps.reservations.planning.hall import Stay
+from apps.reservations.planning.spans import Span
 
 WITH_TENANT = [State.DEPLOYING, State.ALLOCATED, State.DRAINING]
+
+
+PLAN_ALL = """
+    INSERT INTO reservations_assignment (reservation_id, held, node_id, slot, was_given_up)
+    SELECT %s, tstzrange(%s, %s), node, place - 1, false
+    FROM unnest(%s::bigint[]) WITH ORDINALITY slots(node, place)
+"""
+
+
+def tell(reservation: Reservation, event: str, title: str, **facts: Any) -> None:
+    kind = f"reservation.{event}"
+    notices.tell(reservation.tenant_id, kind, title, reservation=reservation.pk, **facts)
+
+
+def plan_all(reservation: Reservation, stays: list[Stay]) -> None:
+    """Fills every slot of a booking that has not started."""
+    node_ids = [node for stay in stays for node in sorted(stay.nodes)]
+    with connection.cursor() as cursor:
+        cursor.execute(PLAN_ALL, [reservation.pk, *stays[0].span, node_ids])
+
+
+def hold_until(reservation: Reservation, until: datetime) -> None:
+    held = Func(Func(F("held"), function="lower"), Value(until), function="tstzrange")
+    reservation.assignments.current().update(held=held)
 
 
 def assign(
     reservation: Reservation,
     slot: int,
     node: Node,
-    window: Window,
+    held: Span,
     *,
     actor: Actor,
     replaces: Assignment | None = None,
 ) -> Assignment:
     assignment = reservation.assignments.create(
-        slot=slot, node=node, held=window.range, replaces=replaces
+        slot=slot, node=node, held=Range(*held), replaces=replaces
     )
     audit.record(actor, "reservation.slot_filled", reservation, slot=slot, node=node.name)
     _note_on_the_replaced_node(assignment, "node.replacement_assigned", actor)
@@ -38,6 +65,14 @@ def mark_ready(assignment: Assignment, now: datetime, *, actor: Actor) -> None:
     assignment.ready_at = now
     assignment.save(update_fields=["ready_at"])
     _note_on_the_replaced_node(assignment, "node.replacement_ready", actor)
+    if old := assignment.replaces:
+        facts = {"slot": assignment.slot, "old": old.node.name, "new": assignment.node.name}
+        tell(
+            assignment.reservation,
+            "node_replaced",
+            f"{assignment.node} has replaced {old.node}.",
+            **facts,
+        )
 
 
 def _note_on_the_replaced_node(assignment: Assignment, action: str, actor: Actor) -> None:
@@ -68,6 +103,14 @@ def end(assignment: Assignment, now: datetime) -> None:
     assignment.held = Range(held.lower, min(max(now, held.lower), held.upper))
     assignment.ended_at = now
     assignment.save()
+
+
+def vacate(assignment: Assignment, now: datetime, *, actor: Actor) -> None:
+    node = assignment.node
+    assignment.was_given_up = True
+    end(assignment, now)
+    facts = {"slot": assignment.slot, "node": node.name, "node_state": node.state}
+    audit.record(actor, "reservation.slot_vacated", assignment.reservation, **facts)
 
 
 def vacate_all(reservation: Reservation, now: datetime, *, actor: Actor) -> None:

@@ -10,7 +10,7 @@ from apps.core.models import Site
 from apps.nodes.lifecycle import IN_ROTATION
 from apps.provisioning.models import Handover
 from apps.reservations.models import Assignment, Reservation
-from apps.reservations.placement import Spot
+from apps.reservations.spares import Spare
 
 PERIOD = timedelta(hours=1)
 NODES_PER_ALLOWANCE = 32
@@ -22,7 +22,7 @@ def allowance(reservation: Reservation) -> int:
     return Site.load().swaps_per_hour * math.ceil(reservation.node_count / NODES_PER_ALLOWANCE)
 
 
-def may_replace(lost: Assignment | None, by: Spot, free: list[Spot], now: datetime) -> bool:
+def may_replace(lost: Assignment | None, by: Spare, free: list[Spare], now: datetime) -> bool:
     if not (lost and lost.handover and lost.handover.fault == CLAIMED):
         return True
     reservation = lost.reservation
@@ -30,7 +30,7 @@ def may_replace(lost: Assignment | None, by: Spot, free: list[Spot], now: dateti
     recent = swaps.filter(reservation=reservation).exclude(started_at__lte=now - PERIOD)
     if recent.values("replaces").distinct().count() >= allowance(reservation):
         return False
-    if sum(spot.pod == by.pod for spot in free) > 1:
+    if sum(each.pod == by.pod for each in free) > 1:
         return True
     # The last spare is kept for the neighbours until the tenant's earlier claims are tested.
     in_pod = Assignment.objects.current().filter(node__rack__pod=by.pod).exclude(handover=None)

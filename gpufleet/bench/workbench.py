@@ -34,22 +34,26 @@ class Workbench:
     @contextmanager
     def demo(self) -> Iterator[Stage]:
         """A bare hall of instant hardware. It is thrown away, so nothing in it is undone."""
+        self.report.note(f"Starting a demo of {self.nodes} nodes")
+        with self.stack("demo", "--bare", "--instant", "--nodes", str(self.nodes)) as state:
+            yield Stage(Clients.of_demo(state), self.report, self.controls)
+
+    @contextmanager
+    def stack(self, *command: str) -> Iterator[StateDirectory]:
         with tempfile.TemporaryDirectory(prefix="gpufleet-bench-") as directory:
             state, output = StateDirectory(Path(directory, "state")), Path(directory, "output")
-            self.report.note(f"Starting a demo of {self.nodes} nodes")
-            process = spawn(self._command(state), output)
+            process = spawn(self._command(state, command), output)
             try:
                 self._wait_until_serving(process, state, output)
-                yield Stage(Clients.of_demo(state), self.report, self.controls)
+                yield state
             finally:
                 _stop(process)
 
-    def _command(self, state: StateDirectory) -> Command:
-        hall = ["--bare", "--instant", "--nodes", str(self.nodes)]
+    def _command(self, state: StateDirectory, command: tuple[str, ...]) -> Command:
         where = ["--state-dir", str(state.path), "--port", str(free_port())]
         return Command(
-            [sys.executable, "-m", "gpufleet", "demo", *hall, *where],
-            environment=os.environ | {"GPUFLEET_STATE_DIR": str(state.path)},
+            [sys.executable, "-m", "gpufleet", *command, *where],
+            environment=environment_for(state),
             umask=0o022,
             orphan_signal=signal.SIGTERM,
         )
@@ -61,6 +65,17 @@ class Workbench:
                 said = output.read_text(errors="replace")[-2000:].strip()
                 raise CannotRun(f"The benchmark's demo did not start. It said:\n{said}")
             self.controls.sleep(POLL_SECONDS)
+
+
+def environment_for(state: StateDirectory) -> dict[str, str]:
+    """With nothing that could lead to a real site's database."""
+    ours = ("GPUFLEET_", "DATABASE_URL", "REDIS_URL")
+    kept = {
+        name: value
+        for name, value in os.environ.items()
+        if not name.startswith(ours) or name == "GPUFLEET_CACHE_DIR"
+    }
+    return kept | {"GPUFLEET_STATE_DIR": str(state.path)}
 
 
 def _stop(process: Process) -> None:

@@ -1,0 +1,149 @@
+"""Maintenance windows: an operator's booking of particular nodes."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+
+from django.db import transaction
+from psycopg.types.range import Range
+
+from apps.core import audit, clock
+from apps.core.audit import Actor
+from apps.core.locks import lock_capacity
+from apps.core.refusals import Refusal
+from apps.core.ticks import Tick, nudge
+from apps.nodes import actions as nodes
+from apps.nodes.lifecycle import WORKING, State
+from apps.nodes.models import Node
+from apps.reservations.calendar import Calendar
+from apps.reservations.models import Absence, Assignment, MaintenanceWindow
+from apps.reservations.planning.hall import Limit, Stay
+from apps.reservations.planning.placement import make_room
+from apps.reservations.planning.plan import Plan
+from apps.reservations.planning.spans import Span
+
+ACTOR = "reconciler"
+Stage = Absence.Stage
+
+
+@transaction.atomic
+def book(
+    servers: Sequence[Node],
+    *,
+    actor: Actor,
+    ends_at: datetime,
+    starts_at: datetime | None = None,
+    reason: str = "",
+) -> MaintenanceWindow:
+    """Bookings that have not started are moved out of its way. It may use a pod's spares."""
+    lock_capacity()
+    calendar = Calendar()
+    starts_at = max(starts_at or calendar.now, calendar.now)
+    if ends_at <= starts_at:
+        raise Refusal("too_late", "ends_at passed while the window was being booked.")
+    burn_in = max(node.profile.burn_in_minutes if node.profile else 0 for node in servers)
+    held = Span(starts_at, ends_at + timedelta(minutes=burn_in) + calendar.site.turnaround)
+    if other := Absence.objects.filter(node__in=servers, held__overlap=Range(*held)).first():
+        raise Refusal("overlap", f"{other.node} is away then, for {other.window or 'an update'}.")
+    plan = keep_free(calendar, [node.pk for node in servers], held)
+    if plan is None:
+        raise _refusal(servers, held)
+
+    moved = calendar.make_moves(plan)
+    window = MaintenanceWindow.objects.create(reason=reason, starts_at=starts_at, ends_at=ends_at)
+    window.nodes.set(servers)
+    Absence.objects.bulk_create(Absence(node=n, held=Range(*held), window=window) for n in servers)
+    audit.record(
+        actor, "maintenance.booked", window, nodes=len(servers), reason=reason, moved=moved or None
+    )
+    nudge(Tick.RECONCILE)
+    return window
+
+
+def keep_free(calendar: Calendar, node_ids: Sequence[int], held: Span) -> Plan | None:
+    running = Assignment.objects.filter(node__in=node_ids, held__overlap=Range(*held))
+    if running.filter(held__startswith__lte=calendar.now).exists():
+        return None
+    plan, by_pod = calendar.plan, defaultdict(list)
+    for node in node_ids:
+        pod = calendar.stock.pod_of[node]
+        if node in plan.hall.pods[pod].racks:
+            by_pod[pod].append(node)
+    for pod, its in by_pod.items():
+        stay = Stay("away", pod, held, tuple(its), is_fixed=True, is_absence=True)
+        seated = plan.seat(stay) if plan.has_nodes_for(pod, held, len(its)) else None
+        if not seated and (
+            cleared := make_room(plan, pod, held, len(its) - plan.hall.spares_per_pod)
+        ):
+            seated = cleared.seat(stay)
+        if not seated:
+            return None
+        plan = seated
+    return plan
+
+
+def _refusal(servers: Sequence[Node], held: Span) -> Refusal:
+    clashes = Assignment.objects.filter(node__in=servers, held__overlap=Range(*held))
+    bookings = sorted({str(each) for each in clashes.values_list("reservation", flat=True)})
+    return Refusal(
+        "no_capacity",
+        f"The nodes would be away until {held.closes:%F %H:%M} UTC, burn-in included, and bookings "
+        "need them before then. Choose another time, or drain them.",
+        limit=Limit.NODES,
+        reservations=bookings[:100],
+    )
+
+
+@transaction.atomic
+def cancel(window: MaintenanceWindow, *, actor: Actor) -> MaintenanceWindow:
+    """Also ends one that is under way. Its nodes are repaired."""
+    lock_capacity()
+    window.refresh_from_db()
+    if not window.cancelled_at:
+        window.cancelled_at = clock.now()
+        window.save()
+        window.absences.filter(stage=Stage.PLANNED).delete()
+        audit.record(actor, "maintenance.cancelled", window)
+        nudge(Tick.RECONCILE)
+    return window
+
+
+def attend() -> None:
+    now = clock.now()
+    begun = Absence.objects.filter(held__startswith__lte=now).select_related("node", "window")
+    for absence in begun:
+        if _next_stage(absence, now) != absence.stage:
+            _move_on(absence.pk, now)
+
+
+def _next_stage(absence: Absence, now: datetime) -> str | None:
+    """None once it is over."""
+    window, state = absence.window, absence.node.state
+    is_open = window is not None and now < window.ends_at and not window.cancelled_at
+    if absence.stage == Stage.RETURNING:
+        return Stage.RETURNING if state in WORKING and state != State.DEPLOYING else None
+    if absence.stage == Stage.AWAY:
+        return Stage.AWAY if is_open else Stage.RETURNING
+    if not is_open:
+        return None
+    return Stage.AWAY if state == State.AVAILABLE else Stage.PLANNED
+
+
+@transaction.atomic
+def _move_on(absence_id: int, now: datetime) -> None:
+    lock_capacity()
+    absence = Absence.objects.filter(pk=absence_id).first()
+    if absence is None:
+        return
+    node = absence.node = nodes.lock(absence.node)
+    before, stage = absence.stage, _next_stage(absence, now)
+    if stage is None:
+        absence.delete()
+    elif stage != before:
+        absence.stage = stage
+        absence.save()
+        why = f"{str(absence.window).capitalize()}. {absence.window and absence.window.reason}"
+        if stage == Stage.AWAY:
+            nodes.drain(node, actor=ACTOR, reason=why.strip())
+        elif node.state == State.MAINTENANCE:
+            nodes.repair(node, actor=ACTOR, reason=why.strip())

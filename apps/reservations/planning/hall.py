@@ -1,0 +1,83 @@
+"""What a planner is told."""
+
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple, Protocol
+
+from apps.reservations.planning.spans import Span
+
+
+class Shape(StrEnum):
+    RACK = "rack"
+    POD = "pod"
+    ANY = "any"
+
+
+class Limit(StrEnum):
+    NODES = "nodes"
+    POWER = "power"
+    COOLING = "cooling"
+    QUOTA = "quota"
+
+
+class Stay(NamedTuple):
+    """One booking's nodes in one pod, for one span."""
+
+    booking: Hashable
+    pod: int
+    span: Span
+    nodes: tuple[int, ...]
+    """Those that it has, among the pod's fit nodes."""
+    wanting: int = 0
+    """How many more it is owed."""
+    on_held_nodes: int = 0
+    """These draw power, but take no fit node."""
+    shape: Shape = Shape.POD
+    rack: int | None = None
+    """The rack that it must stay in."""
+    is_fixed: bool = False
+    is_absence: bool = False
+    """No tenant has the nodes. They are only away."""
+
+    @property
+    def size(self) -> int:
+        return len(self.nodes) + self.wanting
+
+    @property
+    def key(self) -> Hashable:
+        return self.booking, self.pod, self.span.opens
+
+
+@dataclass(frozen=True)
+class Pod:
+    racks: Mapping[int, int]
+    """The rack of each node that is fit to be promised."""
+    extra_watts: int = 0
+    """What its hungriest node draws at full load, beyond what it draws idle."""
+
+
+@dataclass(frozen=True)
+class Supply:
+    """The site's power, or one row's cooling."""
+
+    limit: Limit
+    spare_watts: float
+    """What is left with every node idle."""
+    reach: Mapping[int, int]
+    """How many nodes of each pod it serves."""
+
+
+@dataclass(frozen=True)
+class Hall:
+    pods: Mapping[int, Pod]
+    spares_per_pod: int
+    supplies: tuple[Supply, ...] = ()
+
+
+class Diary(Protocol):
+    def during(self, span: Span) -> Iterable[Stay]:
+        """At least the stays that overlap the span."""
+
+    def of_pod(self, pod: int) -> Iterable[Stay]:
+        """All that are not over."""

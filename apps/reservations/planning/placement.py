@@ -1,0 +1,109 @@
+"""Chooses pods: the tightest fit, which keeps large blocks whole, and as few of them as will do."""
+
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+
+from apps.reservations.planning.hall import Shape, Stay
+from apps.reservations.planning.plan import Plan, load_of
+from apps.reservations.planning.spans import Span
+
+MOST_PODS_TO_CLEAR = 3
+MOST_EVICTIONS_TRIED = 12
+
+
+@dataclass(frozen=True)
+class Wish:
+    booking: Hashable
+    count: int
+    shape: Shape
+    span: Span
+
+    def stay_in(self, pod: int, count: int) -> Stay:
+        return Stay(self.booking, pod, self.span, (), wanting=count, shape=self.shape)
+
+
+def place(plan: Plan, wish: Wish, *, may_evict: bool = True) -> Plan | None:
+    """Moves nothing if it need not, then within a pod, and last from one pod to another."""
+    rooms = plan.rooms(wish.span)
+    if placed := _in_one_pod(plan, wish, wish.count, rooms):
+        return placed
+    if wish.shape == Shape.ANY:
+        return _across_pods(plan, wish, rooms)
+    pods = [pod for pod in rooms if rooms[pod] < wish.count] if may_evict else []
+    for pod in sorted(pods, key=lambda pod: -rooms[pod])[:MOST_PODS_TO_CLEAR]:
+        cleared = make_room(plan, pod, wish.span, wish.count)
+        if cleared and (placed := cleared.seat(wish.stay_in(pod, wish.count))):
+            return placed
+    return None
+
+
+def _in_one_pod(plan: Plan, wish: Wish, count: int, rooms: dict[int, int]) -> Plan | None:
+    roomy = sorted((pod for pod in rooms if rooms[pod] >= count), key=lambda pod: (rooms[pod], pod))
+    for may_move in (False, True):
+        for pod in roomy:
+            if placed := plan.seat(wish.stay_in(pod, count), may_move=may_move):
+                return placed
+    return None
+
+
+def _across_pods(plan: Plan, wish: Wish, rooms: dict[int, int]) -> Plan | None:
+    left = wish.count
+    while rooms and sum(max(room, 0) for room in rooms.values()) >= left:
+        pod = max(rooms, key=lambda pod: (rooms[pod], -pod))
+        for count in range(min(rooms.pop(pod), left), 0, -1):
+            if placed := plan.seat(wish.stay_in(pod, count)):
+                plan, left = placed, left - count
+                break
+        if plan.hall.supplies:
+            rooms = {pod: room for pod, room in plan.rooms(wish.span).items() if pod in rooms}
+        if placed := _in_one_pod(plan, wish, left, rooms) if left else plan:
+            return placed
+    return None
+
+
+def make_room(plan: Plan, pod: int, span: Span, count: int) -> Plan | None:
+    """Sends bookings that have not started to other pods, until this one has the count to give."""
+    if len(plan.hall.pods[pod].racks) - plan.hall.spares_per_pod < count:
+        return None
+    tries = iter(range(MOST_EVICTIONS_TRIED))
+    while plan.rooms(span)[pod] < count:
+        ways = (
+            _evict(plan, stay) for stay, _ in zip(_in_the_way(plan, pod, span), tries, strict=False)
+        )
+        if not (moved := next(filter(None, ways), None)):
+            return None
+        plan = moved
+    return plan
+
+
+def _in_the_way(plan: Plan, pod: int, span: Span) -> Iterator[Stay]:
+    stays = plan.during(span)[pod]
+    moment = load_of(stays).busiest_moment(span)
+    for stay in sorted(stays, key=lambda stay: -stay.size):
+        if stay.span.opens <= moment < stay.span.closes and not (stay.is_fixed or stay.wanting):
+            yield stay
+
+
+def _evict(plan: Plan, stay: Stay) -> Plan | None:
+    rest = plan.without(stay)
+    # Not to a pod that has another part of the booking: a booking has one stay in each.
+    its_pods = {
+        pod
+        for pod, stays in plan.during(stay.span).items()
+        if any(each.booking == stay.booking for each in stays)
+    }
+    rooms = {pod: room for pod, room in rest.rooms(stay.span).items() if pod not in its_pods}
+    return _in_one_pod(rest, Wish(stay.booking, stay.size, stay.shape, stay.span), stay.size, rooms)
+
+
+def lengthen(plan: Plan, stays: list[Stay], added: Span) -> Plan | None:
+    """A stay that has started keeps its nodes, and what was planned on them moves."""
+    plan = plan.with_stays(*(stay._replace(is_fixed=True) for stay in stays))
+    for stay in stays:
+        cleared = make_room(plan, stay.pod, added, stay.size + stay.on_held_nodes)
+        longer = stay._replace(span=stay.span.hull(added), wanting=0)
+        if not (cleared and (seated := cleared.seat(longer))):
+            return None
+        if now_seated := seated.changes[stay.key]:
+            plan = seated.with_stays(now_seated._replace(wanting=stay.wanting, is_fixed=True))
+    return plan

@@ -1,0 +1,47 @@
+"""A refusal names the limit that binds, and offers what would be accepted."""
+
+import math
+from bisect import bisect_left
+from collections.abc import Callable
+from dataclasses import replace
+
+from apps.core.refusals import Refusal
+from apps.reservations.models import FURTHEST_START
+from apps.reservations.planning.admission import MINUTE, Desk, Request
+from apps.reservations.planning.hall import Limit, Shape
+from apps.reservations.planning.spans import Span
+
+BECAUSE = {
+    Limit.NODES: "the other nodes are booked, out of service or kept as spares",
+    Limit.POWER: "more would pass the site's power cap",
+    Limit.COOLING: "more could not be cooled",
+    Limit.QUOTA: "more would pass your quota",
+}
+
+
+def of_booking(desk: Desk, refused: Request) -> Refusal:
+    most = desk.most_nodes(refused)
+    limit = desk.limit_on(lambda each: each.admit(replace(refused, count=most + 1)))
+    start = desk.earliest_start(refused, latest=desk.now + FURTHEST_START)
+    where = "the hall" if refused.shape == Shape.ANY else f"one {refused.shape}"
+    later = f" From {start:%F %H:%M} UTC it has {refused.count}." if start else ""
+    return Refusal(
+        "no_capacity",
+        f"For that time, {where} has at most {most} nodes to give, not {refused.count}: "
+        f"{BECAUSE[limit]}.{later}",
+        limit=limit,
+        alternatives={"earliest_start": start, "most_nodes": most},
+    )
+
+
+def of_extension(desk: Desk, extend: Callable[..., object], wanted: Span) -> Refusal:
+    minutes = range(1, math.ceil((wanted.closes - wanted.opens) / MINUTE))
+    most = bisect_left(minutes, True, key=lambda n: not extend(desk, to=wanted.opens + n * MINUTE))
+    latest = wanted.opens + most * MINUTE
+    limit = desk.limit_on(lambda each: extend(each, to=min(latest + MINUTE, wanted.closes)))
+    return Refusal(
+        "no_capacity",
+        f"The booking can last until {latest:%F %H:%M} UTC at most. After that, {BECAUSE[limit]}.",
+        limit=limit,
+        alternatives={"earliest_start": None, "most_nodes": 0, "latest_end": latest},
+    )

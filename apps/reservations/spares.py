@@ -1,0 +1,86 @@
+"""Finds nodes for a booking's empty slots. It may use the spares: that is what they are for."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+
+from django.db.models import Exists, OuterRef
+from django.utils import timezone
+from psycopg.types.range import Range
+
+from apps.core import audit
+from apps.core.audit import Actor
+from apps.nodes.lifecycle import IN_ROTATION, State
+from apps.nodes.models import Node, Rack
+from apps.reservations import slots
+from apps.reservations.calendar import Calendar, new_stays
+from apps.reservations.models import Absence, Assignment, Reservation
+from apps.reservations.planning.hall import Shape, Stay
+from apps.reservations.planning.placement import Wish, place
+from apps.reservations.planning.spans import Span
+
+REPLAN_EVERY = timedelta(seconds=10)
+
+
+@dataclass(frozen=True)
+class Spare:
+    node: int
+    rack: int
+    pod: int
+    is_planned_for: bool
+    """A booking that starts later has it in its plan."""
+
+
+def nearest(
+    reservation: Reservation, held: Span, neighbours: Sequence[Rack], *, is_due: bool
+) -> list[Spare]:
+    """Best first. Only a booking that is due may have a node that a later one plans for."""
+    nodes = Node.objects.not_held().filter(state__in=[State.AVAILABLE] if is_due else IN_ROTATION)
+    if reservation.rack_id:
+        nodes = nodes.filter(rack=reservation.rack_id)
+    elif reservation.pod_id:
+        nodes = nodes.filter(rack__pod=reservation.pod_id)
+    clashes = Assignment.objects.filter(node=OuterRef("pk"), held__overlap=Range(*held))
+    in_the_way = clashes.filter(held__startswith__lte=held.opens) if is_due else clashes
+    away = Absence.objects.filter(node=OuterRef("pk"), held__overlap=Range(*held))
+    free = nodes.exclude(Exists(in_the_way)).exclude(Exists(away)).order_by()
+    racks, pods = {rack.pk for rack in neighbours}, {rack.pod_id for rack in neighbours}
+    return sorted(
+        (Spare(*row) for row in free.values_list("id", "rack", "rack__pod", Exists(clashes))),
+        key=lambda s: (s.pod not in pods, s.is_planned_for, s.rack not in racks, s.rack, s.node),
+    )
+
+
+def clear(spare: Spare, held: Span, *, actor: Actor) -> None:
+    """Moves the plans off a node. If they have nowhere to go, the running tenant comes first."""
+    calendar = Calendar()
+    if plan := calendar.plan.seat(Stay(spare, spare.pod, held, (spare.node,), is_fixed=True)):
+        calendar.make_moves(plan)
+        return
+    for planned in Assignment.objects.current().filter(node=spare.node, held__overlap=Range(*held)):
+        slots.vacate(planned, calendar.now, actor=actor)
+        Reservation.objects.filter(pk=planned.reservation_id).update(is_short=True)
+
+
+def replan(reservation: Reservation, *, actor: Actor) -> bool:
+    """Places a short booking that has not started anew, in its own pod if it can."""
+    if reservation.replan_at and timezone.now() < reservation.replan_at:
+        return False
+    calendar, held = Calendar(), Span(reservation.deploys_at, reservation.held_until)
+    rest = calendar.plan.without(*calendar.stays_of(reservation))
+    wish = Wish("anew", reservation.node_count, Shape(reservation.placement), held)
+    plan = None
+    if (pod := reservation.pod_id) and rest.has_nodes_for(pod, held, wish.count):
+        plan = rest.seat(wish.stay_in(pod, wish.count))
+    plan = plan or place(rest, wish)
+    if plan is None:
+        reservation.replan_at = timezone.now() + REPLAN_EVERY
+        reservation.save(update_fields=["replan_at"])
+        return False
+    reservation.assignments.all().delete()
+    moved, stays = calendar.make_moves(plan), new_stays(plan, wish.booking)
+    slots.plan_all(reservation, stays)
+    Reservation.objects.filter(pk=reservation.pk).update(**calendar.place_of(stays[0]))
+    reservation.refresh_from_db()
+    audit.record(actor, "reservation.placed_anew", reservation, moved=moved or None)
+    return True

@@ -1,0 +1,75 @@
+import json
+import random
+import statistics
+import subprocess
+import sys
+import time
+from datetime import UTC, datetime, timedelta
+
+from apps.reservations.planning.spans import Span
+from gpufleet.bench import orders
+from gpufleet.bench.registry import Benchmark
+from gpufleet.bench.workbench import Workbench, environment_for
+from gpufleet.drills.clients import Client
+from gpufleet.drills.errors import Refused
+from gpufleet.drills.report import Figure
+
+BOOKINGS = 10_000
+SAMPLES = 300
+TARGETS_MS = {1_280: (50, 250), 12_800: (500, None)}
+METHOD = (
+    f"`gpufleet up` is given rows for the nodes, and {BOOKINGS:,} future bookings that the planner "
+    "has placed, over 180 days and under a power cap. A tenant then books 32 nodes anywhere, for "
+    "two days on average at a random time, and cancels again. Each is timed from the HTTP request "
+    "to the parsed answer, with an Idempotency-Key and a durable commit. --nodes is not used."
+)
+
+
+def measure(bench: Workbench) -> None:
+    for nodes, (median_at_most, p99_at_most) in TARGETS_MS.items():
+        bench.report.note(f"Filling a calendar of {nodes:,} nodes")
+        with bench.stack("up", "--no-monitoring") as state:
+            code = f"from gpufleet.bench.full_calendar import fill; fill({nodes}, {BOOKINGS})"
+            command = [sys.executable, "-m", "gpufleet", "shell", "--no-imports", "-c", code]
+            made = json.loads(subprocess.check_output(command, env=environment_for(state)))
+            tenant = Client(
+                f"{json.loads(state.access.read_bytes())['url']}/api/v1/", made["token"]
+            )
+            accepted = _time_bookings(tenant, made["days"], bench.samples or SAMPLES)
+            refused = [_time_a_refusal(tenant, nodes) for _ in range(5)]
+        size = f"{nodes:,} nodes"
+        p99 = sorted(accepted)[int(0.99 * len(accepted))]
+        bench.report.figures += [
+            Figure(f"{size}: share of the calendar booked", 100 * made["share_booked"], "%"),
+            Figure(f"{size}: book 32, median", statistics.median(accepted), "ms", median_at_most),
+            Figure(f"{size}: book 32, p99", p99, "ms", p99_at_most),
+            Figure(f"{size}: a refusal with both offers, median", statistics.median(refused), "ms"),
+        ]
+
+
+def _time_bookings(tenant: Client, days: int, samples: int) -> list[float]:
+    now, dice, times = datetime.now(UTC), random.Random(2), []
+    within = Span(now + timedelta(days=1), now + timedelta(days=days))
+    for _ in range(samples):
+        starts_at, ends_at = (each.isoformat() for each in orders.span_in(within, 2, dice))
+        began = time.perf_counter()
+        made = tenant.post(
+            "reservations/", nodes=32, placement="any", starts_at=starts_at, ends_at=ends_at
+        )
+        times.append(1000 * (time.perf_counter() - began))
+        tenant.post(f"reservations/{made['id']}/cancel/")
+    return times
+
+
+def _time_a_refusal(tenant: Client, nodes: int) -> float:
+    start = datetime.now(UTC) + timedelta(days=90)
+    times = {"starts_at": start.isoformat(), "ends_at": (start + timedelta(days=2)).isoformat()}
+    began = time.perf_counter()
+    try:
+        tenant.post("reservations/", nodes=nodes * 3 // 4, placement="any", **times)
+    except Refused:
+        return 1000 * (time.perf_counter() - began)
+    raise AssertionError("Three quarters of a half-booked hall were free.")
+
+
+BENCHMARK = Benchmark("booking", METHOD, measure)
