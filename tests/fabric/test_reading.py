@@ -92,6 +92,8 @@ def test_a_topology_conf_reads_as_people_write_it(encoding):
         ("SwitchName=s Nodes=" + "n[0-999]" * 20, "over 200,000 names"),
         ("SwitchName=s Nodes=n" + "[1]" * 100_000, "not a name"),
         ("SwitchName=s Nodes=n" + "[" * 100_000, "brackets"),
+        ("SwitchName=s Nodes=n[" + "1," * 300_000 + "1]", "over 200,000 names"),
+        ("SwitchName=s Nodes=" + "n,\\\n" * 2**20, "at most 4,000,000 characters"),
         ("SwitchName=s Nodes=n[3-1]", "backwards"),
         ("SwitchName=s Nodes=n[a-c]", "neither a number"),
         ("SwitchName=s Nodes=a, b", "no spaces"),

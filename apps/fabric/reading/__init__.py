@@ -8,15 +8,17 @@ from apps.fabric.reading.ibnetdiscover import read_ibnetdiscover
 from apps.fabric.reading.slurm import read_topology_conf
 
 MAX_BYTES = 64 * 2**20
+HEAD_CHARACTERS = 2**20
 
 
 def read_fabric(content: bytes) -> Fabric:
     if len(content) > MAX_BYTES:
         raise BadFabric(f"It is larger than the limit of {MAX_BYTES // 2**20} MiB.")
     text = decode(content).replace("\u00a0", " ")
-    if re.search(r'^[ \t]*(Switch|Ca)[ \t]+\d+[ \t]+"', text, re.MULTILINE):
+    head = text[:HEAD_CHARACTERS]
+    if re.search(r'^[ \t]*(Switch|Ca)[ \t]+\d+[ \t]+"', head, re.MULTILINE):
         fabric = read_ibnetdiscover(text)
-    elif re.search(r"^[ \t]*(Switch|Block|Ring)Name[ \t]*=", text, re.MULTILINE | re.IGNORECASE):
+    elif re.search(r"^[ \t]*(Switch|Block|Ring)Name[ \t]*=", head, re.MULTILINE | re.IGNORECASE):
         fabric = read_topology_conf(text)
     else:
         raise BadFabric(

@@ -8,7 +8,9 @@ from apps.fabric.reading.fabric import MAX_NAME_LENGTH, NAME
 
 
 def expand(expression: str, *, limit: int) -> list[str]:
-    """The names, or ValueError. They are counted before any is made."""
+    """The names, or OverflowError past the limit. They are counted before any is made."""
+    if expression.count(",") > limit:
+        raise OverflowError
     if not re.fullmatch(r"(?:[^\[\]]++|\[[^\[\]]*+\])*+", expression):
         raise ValueError("Its brackets do not pair up.")
     names: list[str] = []

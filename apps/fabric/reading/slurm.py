@@ -7,6 +7,7 @@ from apps.fabric.reading.fabric import NAME, BadFabric, Cable, Fabric, natural, 
 from apps.fabric.reading.hostlist import expand
 
 MAX_NAMES = 200_000
+MAX_CHARACTERS = 4_000_000
 PAIR = re.compile(r'\s*+(\w++)\s*+=(?:\s++(?!\w+=))?(?:"([^"]*+)"|(\S*+))')
 KEYS = {
     "switchname": {"switchname", "switches", "nodes", "linkspeed"},
@@ -16,6 +17,8 @@ KEYS = {
 
 
 def read_topology_conf(text: str) -> Fabric:
+    if len(text) > MAX_CHARACTERS:
+        raise BadFabric(f"A topology.conf may have at most {MAX_CHARACTERS:,} characters.")
     tree = _Tree()
     for number, line in _statements(text):
         try:
