@@ -8,6 +8,7 @@ from django.db import connections as databases
 from django.db.models import Sum
 from django.utils import timezone
 
+from agent.http import Response
 from apps.core.actions import set_clock
 from apps.core.sealing import seal
 from apps.energy import meter_list
@@ -116,11 +117,10 @@ def test_a_refused_password_is_not_offered_again(machine):
 def test_hanging_bmcs_hold_few_threads_and_no_database_connection(machine):
     asked, let_go, connections = threading.Semaphore(0), threading.Event(), []
 
-    def hang(environ, start_response):
+    def hang(request):
         asked.release()
         let_go.wait(20)
-        start_response("503 Service Unavailable", [("Content-Length", "0")])
-        return [b""]
+        return Response(503)
 
     def tick():
         connections.append(databases["default"])
