@@ -121,6 +121,7 @@ class FirstBoot:
     ssh_keys: Sequence[str]
     report_url: str
     report_token: str = field(repr=False)
+    user_data: str = field(default="", repr=False)
 
 
 class Volume(Protocol):

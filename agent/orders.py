@@ -1,6 +1,7 @@
 """What the control plane can ask the service image to do, checked before anything starts."""
 
 import ipaddress
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -83,11 +84,15 @@ def _first_boot(document: Mapping[str, Any]) -> FirstBoot:
     keys = document.get("ssh_keys", [])
     if not isinstance(keys, list) or not all(_is_one_line(key) for key in keys):
         raise HttpError(400, '"ssh_keys" must be a list of keys, each on one line.')
+    user_data = document.get("user_data", "")
+    if not isinstance(user_data, str) or re.search("[\0\ud800-\udfff]", user_data):
+        raise HttpError(400, '"user_data" must be text.')
     return FirstBoot(
         hostname=fields.text(document, "hostname", r"\w[\w.-]{0,252}", "a host name"),
         ssh_keys=tuple(keys),
         report_url=fields.text(document, "report_url", _URL, "an http or https URL"),
         report_token=fields.text(document, "report_token", r"[!-~]{1,1000}", "a token"),
+        user_data=user_data,
     )
 
 

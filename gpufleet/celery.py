@@ -19,9 +19,11 @@ PERIOD_SECONDS = {
     Tick.SETTLE_ENERGY: 10,
     Tick.UPDATE_TRACK_RECORD: 60,
     Tick.SEND_PAGES: 5,
+    Tick.SEND_WEBHOOKS: 5,
+    Tick.FORGET_DELIVERIES: 3600,
     Tick.FORGET_IDEMPOTENCY_KEYS: 3600,
 }
-CALLING_OUT = [Tick.WORK, Tick.WATCH, Tick.READ_METERS, Tick.SEND_PAGES]
+CALLING_OUT = [Tick.WORK, Tick.WATCH, Tick.READ_METERS, Tick.SEND_PAGES, Tick.SEND_WEBHOOKS]
 """These wait for other machines, so they are kept from the queue that replaces nodes."""
 
 app = Celery("gpufleet")

@@ -2,13 +2,13 @@ from django.contrib import admin
 from django.contrib.auth.views import LoginView, LogoutView
 from django.urls import include, path, re_path
 from drf_spectacular.renderers import OpenApiJsonRenderer, OpenApiJsonRenderer2, OpenApiYamlRenderer
-from drf_spectacular.views import SpectacularAPIView
-from rest_framework.permissions import IsAuthenticated
-from rest_framework.routers import APIRootView, DefaultRouter
+from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerView
+from rest_framework.routers import DefaultRouter
 
 from apps.attestation import api as attestation
 from apps.core import api as core
 from apps.core import health, notices_api, problems
+from apps.core.browsing.root import Root
 from apps.energy import api as energy
 from apps.fabric import api as fabric
 from apps.hall import consumers, metrics
@@ -20,13 +20,7 @@ from apps.remediation import api as remediation
 from apps.remediation import monitoring_api as monitoring
 from apps.reservations import api as reservations
 from apps.reservations import calendar_api
-
-
-class Root(APIRootView):
-    """Reserve GPU servers. Send `Authorization: Bearer TOKEN`; `schema/` describes each route."""
-
-    permission_classes = [IsAuthenticated]
-
+from apps.tenants import keys_api, tokens_api, users_api, webhooks_api
 
 SCHEMA_FORMS = [OpenApiJsonRenderer2, OpenApiJsonRenderer, OpenApiYamlRenderer]
 
@@ -45,7 +39,12 @@ router.register("notices", notices_api.NoticeViewSet)
 router.register("pagers", notices_api.PagerViewSet)
 router.register("references", attestation.ReferenceViewSet)
 router.register("reservations", reservations.ReservationViewSet)
+router.register("ssh-keys", keys_api.SshKeyViewSet)
+router.register("tenants", users_api.TenantViewSet)
+router.register("tokens", tokens_api.TokenViewSet)
 router.register("usage", energy.UsageViewSet, basename="usage")
+router.register("users", users_api.UserViewSet)
+router.register("webhooks", webhooks_api.WebhookViewSet)
 
 api = [
     *router.urls,
@@ -62,7 +61,9 @@ api = [
     path("reservations/<uuid:pk>/exports/<str:name>/", fabric.ExportView.as_view()),
     path("clock/", core.ClockView.as_view()),
     path("site/", core.SiteView.as_view()),
-    path("schema/", SpectacularAPIView.as_view(renderer_classes=SCHEMA_FORMS)),
+    path("schema/", SpectacularAPIView.as_view(renderer_classes=SCHEMA_FORMS), name="schema"),
+    path("docs/", SpectacularSwaggerView.as_view(), name="api-docs"),
+    path("me/", users_api.MeView.as_view(), name="me"),
     re_path(r"", problems.no_such_route),
 ]
 

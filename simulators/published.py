@@ -47,7 +47,12 @@ def publish(
         "network_automation": network,
         "service_image": _file(directory, "service.efi", SERVICE_IMAGE),
         "images": [
-            {"name": "ubuntu-24.04", "file": _file(directory, "ubuntu-24.04.raw", TENANT_IMAGE)}
+            {
+                "name": "ubuntu-24.04",
+                "description": "A stand-in for Ubuntu 24.04, which only simulated hosts can start.",
+                "login": "ubuntu",
+                "file": _file(directory, "ubuntu-24.04.raw", TENANT_IMAGE),
+            }
         ],
         "roots": [
             {"kind": kind, "file": _file(directory, f"{kind}-maker-root.pem", pem)}

@@ -31,29 +31,33 @@ def seed_files(settings: FirstBoot) -> dict[str, str]:
     }
     return {
         "meta-data": _yaml(meta_data),
-        "user-data": "#cloud-config\n{}\n",
-        "vendor-data": "#cloud-config\n" + _yaml(_reporting_agent(settings)),
+        "user-data": settings.user_data or "#cloud-config\n{}\n",
+        "vendor-data": _agent_installer(settings),
     }
 
 
-def _reporting_agent(settings: FirstBoot) -> dict[str, Any]:
+def _agent_installer(settings: FirstBoot) -> str:
+    """A script, as a tenant's `write_files` or `runcmd` would replace those of a cloud-config."""
     report = {
         "url": settings.report_url,
         "token": settings.report_token,
         "listen": installation.TOWARDS_CONTROL_PLANE,
     }
-    files = [_file(installation.SETTINGS, json.dumps(report).encode(), "0600")]
-    if not (archive := installation.running_archive()):
-        return {"write_files": files}
-    files.append(_file(installation.PROGRAM, archive.read_bytes(), "0755"))
-    files.append(_file(installation.UNIT, installation.unit().encode(), "0644"))
-    start = ["systemctl", "enable", "--now", "--no-block", installation.UNIT.name]
-    return {"write_files": files, "runcmd": [start]}
+    unit = installation.UNIT.name
+    lines = ["#!/bin/sh", "set -eu"]
+    lines.append(_write_file(installation.SETTINGS, json.dumps(report).encode(), "0600"))
+    if archive := installation.running_archive():
+        lines.append(_write_file(installation.PROGRAM, archive.read_bytes(), "0755"))
+        lines.append(_write_file(installation.UNIT, installation.unit().encode(), "0644"))
+        lines += ["systemctl daemon-reload", f"systemctl enable {unit}"]
+    # An image's own agent has already started, and stopped for want of settings.
+    lines.append(f"systemctl restart --no-block {unit}")
+    return "\n".join(lines) + "\n"
 
 
-def _file(path: Path, content: bytes, permissions: str) -> dict[str, str]:
-    packed = base64.b64encode(gzip.compress(content)).decode()
-    return {"path": str(path), "permissions": permissions, "encoding": "gz+b64", "content": packed}
+def _write_file(path: Path, content: bytes, mode: str) -> str:
+    packed = base64.encodebytes(gzip.compress(content)).decode()
+    return f"base64 -d <<'END.' | gunzip | install -D -m {mode} /dev/stdin {path}\n{packed}END."
 
 
 def _yaml(document: Mapping[str, Any]) -> str:
@@ -104,7 +108,7 @@ def _file_system(files: Mapping[str, str], sector_bytes: int) -> bytes:
     with TemporaryDirectory() as name:
         folder = Path(name)
         for file_name, text in files.items():
-            (folder / file_name).write_text(text)
+            (folder / file_name).write_bytes(text.encode())
         options = ["-n", "CIDATA", "-S", str(sector_bytes), "-C"]
         output_of("mkfs.vfat", *options, "seed", str(SEED_BYTES // 1024), cwd=folder)
         output_of("mcopy", "-i", "seed", *files, "::", cwd=folder)

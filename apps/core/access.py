@@ -1,13 +1,15 @@
 """Who is asking, and what they may reach."""
 
+from datetime import datetime
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from django.db.models import Model, QuerySet
+from django.db.models import Model, Q, QuerySet
 from django.http import HttpRequest
+from django.utils import timezone
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from rest_framework.authentication import BaseAuthentication
-from rest_framework.exceptions import AuthenticationFailed, NotAuthenticated
-from rest_framework.permissions import BasePermission
+from rest_framework.exceptions import AuthenticationFailed, NotAuthenticated, PermissionDenied
+from rest_framework.permissions import SAFE_METHODS, BasePermission
 from rest_framework.request import Request
 
 from apps.core.models import Token, User
@@ -23,9 +25,15 @@ def bearer_token(authorization: str) -> str:
     return token.strip() if scheme.lower() == "bearer" else ""
 
 
-def user_with_token(secret: str) -> User | None:
-    holders = User.objects.filter(tokens__digest=Token.digest_of(secret), is_active=True)
-    return holders.select_related("tenant").first()
+def live_token(secret: str) -> Token | None:
+    unexpired = Q(expires_at=None) | Q(expires_at__gt=timezone.now())
+    tokens = Token.objects.filter(unexpired, digest=Token.digest_of(secret), user__is_active=True)
+    return tokens.select_related("user__tenant").first()
+
+
+def expiry_of(request: Request) -> datetime | None:
+    """When the caller's access ends. Nothing that it hands out may last longer."""
+    return request.auth.expires_at if isinstance(request.auth, Token) else None
 
 
 class BearerAuthentication(BaseAuthentication):
@@ -34,14 +42,17 @@ class BearerAuthentication(BaseAuthentication):
 
 
 class TokenAuthentication(BearerAuthentication):
-    def authenticate(self, request: Request) -> tuple[User, None] | None:
+    def authenticate(self, request: Request) -> tuple[User, Token] | None:
         secret = bearer_token(request.headers.get("Authorization", ""))
         if not secret:
             return None
-        user = user_with_token(secret)
-        if user is None:
-            raise AuthenticationFailed("The token is unknown or has been revoked.")
-        return user, None
+        token = live_token(secret)
+        if token is None:
+            raise AuthenticationFailed("The token is unknown, has expired or has been revoked.")
+        # Here rather than in a permission, which a view could leave out.
+        if token.read_only and request.method not in SAFE_METHODS:
+            raise PermissionDenied("The token is read-only.")
+        return token.user, token
 
 
 class BearerScheme(OpenApiAuthenticationExtension):  # type: ignore[no-untyped-call]

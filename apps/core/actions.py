@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 from typing import Any
 
 from django.conf import settings
-from django.db import transaction
+from django.db import IntegrityError, transaction
 from django.utils import timezone
 
 from apps.core import audit
@@ -25,18 +25,34 @@ def add_operator(username: str, password: str, *, actor: Actor) -> User:
 
 
 @transaction.atomic
-def add_tenant(name: str, *, actor: Actor) -> User:
-    """Returns the tenant's first user, who has its name and signs in by token only."""
-    tenant = Tenant.objects.create(name=name)
-    audit.record(actor, "tenant.added", tenant)
-    return User.objects.create_user(name, tenant=tenant)
+def add_tenant(
+    name: str, *, actor: Actor, quota_nodes: int | None = None, username: str = ""
+) -> User:
+    """Returns the tenant's first user, who has no password yet and so gets in by token only."""
+    try:
+        tenant = Tenant.objects.create(name=name, quota_nodes=quota_nodes)
+        user = User.objects.create_user(username or name, tenant=tenant)
+    except IntegrityError as error:
+        detail = f"The name {username or name} is taken. Give the first user another `username`."
+        raise Refusal("duplicate", detail) from error
+    audit.record(actor, "tenant.added", tenant, quota_nodes=quota_nodes, user=user.username)
+    return user
 
 
 @transaction.atomic
-def issue_token(user: User, *, actor: Actor, secret: str = "") -> str:
+def issue_token(
+    user: User,
+    *,
+    actor: Actor,
+    secret: str = "",
+    name: str = "",
+    read_only: bool = False,
+    expires_at: datetime | None = None,
+) -> str:
     secret = secret or f"gpf_{secrets.token_urlsafe(32)}"
-    token = Token.objects.create(user=user, digest=Token.digest_of(secret))
-    audit.record(actor, "token.issued", user, token=token.pk)
+    terms = {"name": name, "read_only": read_only, "expires_at": expires_at}
+    token = Token.objects.create(user=user, digest=Token.digest_of(secret), **terms)
+    audit.record(actor, "token.issued", user, token=token.pk, **terms)
     return secret
 
 

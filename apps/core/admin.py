@@ -35,6 +35,7 @@ class SiteAdmin(AuditedAdmin):
 
 @admin.register(Tenant)
 class TenantAdmin(AuditedAdmin):
+    list_display = ["name", "quota_nodes"]
     search_fields = ["name"]
 
 
@@ -42,7 +43,10 @@ class TenantAdmin(AuditedAdmin):
 class TokenAdmin(AuditedAdmin):
     """Deleting a token revokes it. Tokens are issued from the list of users."""
 
-    list_display = ["__str__", "user", "created_at"]
+    list_display = ["__str__", "name", "read_only", "expires_at", "created_at"]
+    list_filter = ["read_only"]
+    list_select_related = ["user"]
+    search_fields = ["name", "user__username"]
     readonly_fields = ["user", "created_at"]
 
     def has_add_permission(self, request: HttpRequest) -> bool:

@@ -6,7 +6,9 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from django.core.serializers.json import DjangoJSONEncoder
 from django.db import transaction
+from django.utils.crypto import salted_hmac
 from rest_framework.exceptions import APIException, ValidationError
 from rest_framework.permissions import SAFE_METHODS
 from rest_framework.request import Request
@@ -16,6 +18,7 @@ from rest_framework.views import APIView
 from apps.core.access import user_of
 from apps.core.models import IdempotencyKey
 from apps.core.problems import ProblemResponse
+from apps.core.sealing import seal, unseal
 
 HEADER = "Idempotency-Key"
 
@@ -27,6 +30,9 @@ class KeyReused(APIException):
 
 
 class IdempotentView(APIView):
+    handles_secrets = False
+    """Then the answer is stored encrypted, and repeated only to the token that first got it."""
+
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         super().initial(request, *args, **kwargs)
         method = str(request.method)
@@ -41,10 +47,7 @@ class IdempotentView(APIView):
         key = request.headers[HEADER]
         if not (0 < len(key) <= 255 and key.isprintable()):
             raise ValidationError({HEADER: ["Use 1 to 255 printable characters."]})
-        asked = json.dumps(
-            [request.method, request.path, request.data], sort_keys=True, default=str
-        )
-        digest = hashlib.sha256(asked.encode()).hexdigest()
+        digest = self._digest_of(request)
 
         # A simultaneous repeat waits here, on the unique index, until the first one commits.
         row, is_first = IdempotencyKey.objects.get_or_create(
@@ -53,7 +56,8 @@ class IdempotentView(APIView):
         if not is_first:
             if row.request_digest != digest:
                 raise KeyReused
-            return (ProblemResponse if row.status >= 400 else Response)(row.answer, row.status)
+            answer = json.loads(unseal(row.answer)) if self.handles_secrets else row.answer
+            return (ProblemResponse if row.status >= 400 else Response)(answer, row.status)
 
         try:
             with transaction.atomic():
@@ -64,5 +68,16 @@ class IdempotentView(APIView):
             transaction.set_rollback(True)
         else:
             row.status, row.answer = response.status_code, response.data
+            if self.handles_secrets:
+                row.answer = seal(json.dumps(response.data, cls=DjangoJSONEncoder))
             row.save()
         return response
+
+    def _digest_of(self, request: Request) -> str:
+        asked = json.dumps(
+            [request.method, request.path, request.data], sort_keys=True, default=str
+        )
+        if self.handles_secrets:
+            # With a key, or passwords could be tried against it.
+            return salted_hmac(f"{HEADER} {request.auth}", asked, algorithm="sha256").hexdigest()
+        return hashlib.sha256(asked.encode()).hexdigest()

@@ -4,8 +4,10 @@ import hashlib
 import uuid
 from typing import Any
 
+from django.db import transaction
+
 from apps.core import clock
-from apps.core.models import Notice, Page, Pager
+from apps.core.models import Delivery, Notice, Page, Pager, Webhook
 from apps.core.ticks import Tick, nudge
 
 
@@ -24,7 +26,15 @@ def note(kind: str, title: str, body: str = "", *, once: str = "", **facts: Any)
 def tell(
     tenant_id: int, kind: str, title: str, body: str = "", *, once: str = "", **facts: Any
 ) -> None:
-    _write(tenant_id, kind, title, body, once, facts)
+    """For the tenant's list of notices, and each of its webhooks."""
+    if notice := _write(tenant_id, kind, title, body, once, facts):
+        with transaction.atomic(savepoint=False):
+            # Locked, or a webhook removed meanwhile would undo the deed by its foreign key.
+            webhooks = Webhook.objects.raw(
+                "SELECT id FROM core_webhook WHERE tenant_id = %s FOR KEY SHARE", [tenant_id]
+            )
+            if Delivery.objects.bulk_create(Delivery(notice=notice, webhook=w) for w in webhooks):
+                nudge(Tick.SEND_WEBHOOKS)
 
 
 def _write(

@@ -1,6 +1,8 @@
 """Sends what is due, at least once: a message whose sender dies is sent again a minute later."""
 
 import logging
+import math
+import time
 from collections.abc import Callable
 from datetime import timedelta
 from typing import TypeVar
@@ -25,9 +27,12 @@ class NotSent(Exception):
     """Says why, without the address, which may hold a secret."""
 
 
-def send_due(messages: QuerySet[Message], send: Callable[[Message], None]) -> None:
+def send_due(
+    messages: QuerySet[Message], send: Callable[[Message], None], for_seconds: float = math.inf
+) -> None:
     """`messages` selects all that `send` reads, for it runs without a database connection."""
-    while message := _claim(messages):
+    stop = time.monotonic() + for_seconds
+    while time.monotonic() < stop and (message := _claim(messages)):
         if not connection.in_atomic_block:
             connection.close()
         row = messages.filter(pk=message.pk)

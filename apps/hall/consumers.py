@@ -1,19 +1,25 @@
 import asyncio
-from contextlib import aclosing
+import time
+from contextlib import aclosing, suppress
 from urllib.parse import urlsplit
 
+from channels.auth import get_user
 from channels.db import database_sync_to_async
 from channels.generic.websocket import AsyncWebsocketConsumer
 from django.conf import settings
+from django.contrib.sessions.backends.db import SessionStore
+from django.db import DatabaseError
 
-from apps.core.access import bearer_token, user_with_token
+from apps.core.access import bearer_token, live_token
 from apps.hall.feed import Feed
+
+RECHECK_SECONDS = 2
 
 feed = Feed()
 
 
 class HallConsumer(AsyncWebsocketConsumer):
-    """Sends an operator snapshots of the hall. It listens to nothing."""
+    """Sends snapshots of the hall for as long as the viewer is an operator. It listens to nothing."""
 
     _sender: asyncio.Task[None] | None = None
 
@@ -30,20 +36,30 @@ class HallConsumer(AsyncWebsocketConsumer):
 
     async def _is_operator(self) -> bool:
         headers = {name: value.decode("latin-1") for name, value in self.scope["headers"]}
-        if token := bearer_token(headers.get(b"authorization", "")):
-            user = await database_sync_to_async(user_with_token)(token)
-            return bool(user and user.is_staff)
+        if secret := bearer_token(headers.get(b"authorization", "")):
+            token = await database_sync_to_async(live_token)(secret)
+            return bool(token and token.user.is_staff)
         # A browser sends our cookie from any site's page, so the page must be ours.
         origin = headers.get(b"origin")
         is_ours = origin in (None, settings.PUBLIC_URL) or urlsplit(origin).netloc == headers.get(
             b"host"
         )
-        return is_ours and bool(getattr(self.scope["user"], "is_staff", False))
+        # The scope's own session is as it was when the socket opened.
+        session = SessionStore(self.scope["cookies"].get(settings.SESSION_COOKIE_NAME))
+        user = await get_user({**self.scope, "session": session})  # type: ignore[typeddict-item]
+        return is_ours and bool(getattr(user, "is_staff", False))
 
     async def _send_snapshots(self) -> None:
+        checked_at = time.monotonic()
         async with aclosing(feed.follow()) as messages:
-            async for message in messages:
-                await self.send(message)
+            with suppress(DatabaseError):
+                async for message in messages:
+                    if time.monotonic() - checked_at > RECHECK_SECONDS:
+                        if not await self._is_operator():
+                            break
+                        checked_at = time.monotonic()
+                    await self.send(message)
+        await self.close()
 
 
 class NoSuchSocket(AsyncWebsocketConsumer):

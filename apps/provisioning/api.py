@@ -17,7 +17,7 @@ from apps.provisioning.models import Boot, Image
 class ImageSerializer(serializers.ModelSerializer[Image]):
     class Meta:
         model = Image
-        fields = ["name", "sha256"]
+        fields = ["name", "description", "login", "sha256"]
 
 
 class ImageViewSet(mixins.ListModelMixin, viewsets.GenericViewSet[Image]):

@@ -49,6 +49,8 @@ class ImageEntry(Body):
     name = serializers.CharField(max_length=100)
     file = FileBeside()
     runs_agent = serializers.BooleanField(default=True)
+    description = serializers.CharField(max_length=500, allow_blank=True, required=False)
+    login = serializers.CharField(max_length=32, allow_blank=True, required=False)
 
 
 class FirmwareEntry(Body):
@@ -121,15 +123,24 @@ def load_catalogue(catalogue: dict[str, Any], *, actor: Actor) -> None:
         if newest is None or newest.sha256 != _sha256(path):
             _store(ServiceImage(), path, actor)
     for entry in catalogue["images"]:
-        image = Image.objects.filter(name=entry["name"]).first() or Image(name=entry["name"])
-        if (image.sha256, image.runs_agent) != (_sha256(entry["file"]), entry["runs_agent"]):
-            image.runs_agent = entry["runs_agent"]
-            _store(image, entry["file"], actor)
+        _load_image(actor=actor, **entry)
     for entry in catalogue["roots"]:
         with _evidence_in(entry["file"]) as certificates:
             add_roots(entry["kind"], certificates, actor=actor)
     for entry in catalogue["profiles"]:
         _load_profile(actor=actor, **entry)
+
+
+def _load_image(*, name: str, file: Path, actor: Actor, **facts: Any) -> None:
+    image = Image.objects.filter(name=name).first() or Image(name=name)
+    changes = {field: value for field, value in facts.items() if getattr(image, field) != value}
+    for field, value in changes.items():
+        setattr(image, field, value)
+    if image.sha256 != _sha256(file):
+        _store(image, file, actor)
+    elif changes:
+        Image.objects.filter(pk=image.pk).update(**changes)
+        audit.record(actor, "image.changed", image, **changes)
 
 
 def _load_profile(

@@ -23,6 +23,7 @@ from apps.reservations.models import Reservation
 from apps.reservations.planning.admission import Desk, Request
 from apps.reservations.planning.hall import Shape
 from apps.reservations.planning.spans import Span
+from apps.tenants.keys import saved_keys
 
 State = Reservation.State
 
@@ -65,7 +66,7 @@ def book(
         deploys_at=held.opens,
         held_until=held.closes,
         image=image,
-        ssh_keys=list(ssh_keys),
+        ssh_keys=list(ssh_keys) or saved_keys(tenant),
         sealed_user_data=seal(user_data) if user_data else "",
         nonce=nonce,
         flexible=flexible,

@@ -1,6 +1,5 @@
 """The body of a request to book."""
 
-import re
 from datetime import datetime, timedelta
 from typing import Any
 
@@ -9,25 +8,15 @@ from rest_framework import serializers
 from apps.core import clock
 from apps.core.parsing import Body, Moment
 from apps.provisioning.models import Image
+from apps.provisioning.user_data import UserData
 from apps.reservations.models import FURTHEST_START, LONGEST_BOOKING, MAX_NODES
 from apps.reservations.planning.hall import Shape
+from apps.tenants.keys import MAX_KEYS
+from apps.tenants.keys_api import PublicKeyField
 
 # How stale a client's idea of "now" may be: some fleet time, and some wall time on a fast clock.
 CLOCK_SKEW = timedelta(minutes=5)
 ROUND_TRIP = timedelta(seconds=10)
-
-
-class SshKey(serializers.CharField):
-    def to_internal_value(self, data: Any) -> str:
-        key = super().to_internal_value(data)
-        if (
-            not re.fullmatch(r"(sk-|ssh-|ecdsa-)[\w@.-]+ +[A-Za-z0-9+/=]+( .*)?", key)
-            or not key.isprintable()
-        ):
-            raise serializers.ValidationError(
-                "Give one OpenSSH public key on one line, as in id_ed25519.pub."
-            )
-        return key
 
 
 class Order(Body):
@@ -43,7 +32,13 @@ class Order(Body):
     image = serializers.CharField(
         required=False, allow_blank=True, max_length=100, help_text="The first image, if left out."
     )
-    ssh_keys = serializers.ListField(child=SshKey(max_length=8192), default=list, max_length=100)
+    ssh_keys = serializers.ListField(
+        child=PublicKeyField(),
+        default=list,
+        max_length=MAX_KEYS,
+        help_text="OpenSSH public keys. With none, those saved in ssh-keys/.",
+    )
+    user_data = UserData()
     nonce = serializers.RegexField(
         r"\A([0-9a-fA-F]{2}){1,64}\Z",
         required=False,

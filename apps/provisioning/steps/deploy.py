@@ -8,6 +8,7 @@ from django.utils.text import slugify
 
 from apps.attestation.models import Attestation
 from apps.core import audit
+from apps.core.sealing import CannotUnseal, unseal
 from apps.nodes.agent_client import JobFailed
 from apps.nodes.lifecycle import Event
 from apps.nodes.redfish import BootTarget
@@ -91,6 +92,7 @@ def _write_image(work: Work, service_boot: Boot, tenant_boot: Boot, handover: Ha
         "image": {"url": image_url(handover.image), "sha256": handover.image.sha256},
         "hostname": slugify(work.node.name.replace(".", "-").replace("_", "-")) or "node",
         "ssh_keys": handover.ssh_keys,
+        "user_data": _user_data(handover),
         "report_url": settings.PUBLIC_URL,
         "report_token": tenant_boot.token,
     }
@@ -110,8 +112,19 @@ def _write_image(work: Work, service_boot: Boot, tenant_boot: Boot, handover: Ha
     work.note("image written")
 
 
+def _user_data(handover: Handover) -> str:
+    try:
+        return handover.sealed_user_data and unseal(handover.sealed_user_data)
+    except CannotUnseal as error:
+        raise BadImage(handover, f"The booking's user data is unreadable. {error}") from error
+
+
 def _blame_for_no_start(handover: Handover) -> Failed:
     started = Boot.objects.filter(handover__image=handover.image).exclude(checked_in_at=None)
+    # User data runs as root, and can stop any image from checking in.
+    with_the_same = started.filter(handover__sealed_user_data=handover.sealed_user_data)
+    if handover.sealed_user_data and not with_the_same.exists():
+        return BadImage(handover, "With this user data, it has not checked in on any node.")
     if started.exists():
         return Failed(f"The node did not start {handover.image}, which has started on others.")
     return BadImage(handover, "It has never started and checked in on any node.")

@@ -1,5 +1,3 @@
-import base64
-import gzip
 import json
 import subprocess
 
@@ -7,9 +5,10 @@ import pytest
 import yaml
 
 from agent.linux.disks import find_disks
-from tests.agent.linux.tree import MIB, PCI, require
+from tests.agent.linux.tree import MIB, PCI, require, run_vendor_data
 
 KEYS = ['ssh-ed25519 AAAA "a": b\\ # {{ x }} $(y)', "ssh-rsa BBBB Åsa 🔑 \x85\u2028\x7f\truncmd:"]
+USER_DATA = "#cloud-config\nruncmd: [echo Åsa]\nwrite_files: []\n"
 
 
 def run(*command, **options):
@@ -27,7 +26,8 @@ def deploy(tree, node, plane, tmp_path):
             run("sfdisk", "--no-tell-kernel", image, input=layout)
         disk = tree.block("vda", f"{PCI}/virtio1", disk_bytes, serial="V")
         node.start(disks=find_disks(tree.root))
-        return node.job(plane.deploy_order(image.read_bytes()) | {"ssh_keys": KEYS}), disk
+        order = plane.deploy_order(image.read_bytes())
+        return node.job(order | {"ssh_keys": KEYS, "user_data": USER_DATA}), disk
 
     return deploy
 
@@ -36,7 +36,7 @@ def deploy(tree, node, plane, tmp_path):
     ("label", "disk_bytes"),
     [("gpt", 32 * MIB), ("dos", 32 * MIB), ("gpt", 3 * 2**40), ("dos", 3 * 2**40)],
 )
-def test_an_image_gains_a_nocloud_partition(deploy, plane, label, disk_bytes):
+def test_an_image_gains_a_nocloud_partition(deploy, plane, tmp_path, label, disk_bytes):
     report, disk = deploy(f"label: {label}\nstart=2048, size=2048\n", disk_bytes)
     assert report["state"] == "done", report
     assert "No errors detected" in run("sfdisk", "--verify", disk)
@@ -54,13 +54,14 @@ def test_an_image_gains_a_nocloud_partition(deploy, plane, label, disk_bytes):
         file.seek(offset)
         copy.write_bytes(file.read(seed["size"] * 512))
     meta, user, vendor = (
-        yaml.safe_load(run("mtype", "-i", copy, f"::{name}-data"))
-        for name in ("meta", "user", "vendor")
+        run("mtype", "-i", copy, f"::{name}-data") for name in ("meta", "user", "vendor")
     )
-    assert (meta["local-hostname"], meta["public-keys"], user) == ("tenant-host", KEYS, {})
-    (settings,) = vendor["write_files"]
-    assert (settings["path"], settings["permissions"]) == ("/etc/gpufleet/agent.json", "0600")
-    assert json.loads(gzip.decompress(base64.b64decode(settings["content"]))) == {
+    meta = yaml.safe_load(meta)
+    assert (meta["local-hostname"], meta["public-keys"], user) == ("tenant-host", KEYS, USER_DATA)
+    run_vendor_data(vendor, tmp_path / "tenant")
+    settings = tmp_path / "tenant/etc/gpufleet/agent.json"
+    assert settings.stat().st_mode & 0o777 == 0o600
+    assert json.loads(settings.read_text()) == {
         "url": plane.url,
         "token": "report-token",
         "listen": "uplink",

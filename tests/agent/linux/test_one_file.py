@@ -1,7 +1,5 @@
 """The built agent, on a Python that can see no installed package. It only ever reports here."""
 
-import base64
-import gzip
 import json
 import os
 import subprocess
@@ -15,6 +13,7 @@ import pytest
 from django.core.management import call_command
 
 from apps.core.commands import BadInput
+from tests.agent.linux.tree import run_vendor_data
 from tests.agent.stand_in import call, eventually
 
 BARE_PYTHON = [sys.executable, "-I", "-S"]
@@ -94,18 +93,15 @@ def test_it_prints_the_unit(archive):
     assert printed == (CHECKOUT / "deploy/gpufleet-agent.service").read_bytes()
 
 
-def test_it_hands_itself_and_its_unit_to_a_tenants_image(archive):
+def test_it_hands_itself_and_its_unit_to_a_tenants_image(archive, tmp_path):
     script = (
         "import sys; sys.path.insert(0, sys.argv[1]);"
         "from agent.linux.nocloud import FirstBoot, seed_files;"
         "print(seed_files(FirstBoot('host', [], 'http://127.0.0.1', 't'))['vendor-data'])"
     )
     printed = subprocess.check_output([*BARE_PYTHON, "-c", script, archive], text=True)
-    vendor_data = json.loads(printed.removeprefix("#cloud-config"))
-    files = {
-        f["path"]: gzip.decompress(base64.b64decode(f["content"]))
-        for f in vendor_data["write_files"]
-    }
-    assert files["/usr/local/bin/gpufleet-agent"] == archive.read_bytes()
-    assert b"/usr/local/bin/gpufleet-agent" in files["/etc/systemd/system/gpufleet-agent.service"]
-    assert vendor_data["runcmd"][0][-1] == "gpufleet-agent.service"
+    ordered = run_vendor_data(printed, tmp_path)
+    assert (tmp_path / "usr/local/bin/gpufleet-agent").read_bytes() == archive.read_bytes()
+    unit = tmp_path / "etc/systemd/system/gpufleet-agent.service"
+    assert "/usr/local/bin/gpufleet-agent" in unit.read_text()
+    assert ordered[-2:] == [f"{verb} {unit.name}" for verb in ("enable", "restart --no-block")]

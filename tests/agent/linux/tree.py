@@ -77,3 +77,9 @@ class Tree:
         drive |= {"oacs": 0b1010, "sanicap": 0b011, "statuses": [], "sanitize_ends_in": 1}
         self.write("dev", **{controller.name: json.dumps(drive | {"lies": False} | behaviour)})
         return paths
+
+
+def run_vendor_data(script, root):
+    """Runs it with its files put under `root`. Returns what it asked of systemctl."""
+    script = 'systemctl() { echo "$@"; }\n' + script.replace("/dev/stdin /", f"/dev/stdin {root}/")
+    return subprocess.check_output(["sh"], input=script, text=True).splitlines()
