@@ -5,7 +5,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
 class Listener:
-    def __init__(self):
+    def __init__(self, tls=None):
         self.status, self.received, self.answer_headers = 200, [], {}
         listener = self
 
@@ -22,6 +22,8 @@ class Listener:
                 pass
 
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
         self.address = f"127.0.0.1:{self._server.server_port}"
 
     def __enter__(self):

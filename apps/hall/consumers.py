@@ -19,7 +19,7 @@ feed = Feed()
 
 
 class HallConsumer(AsyncWebsocketConsumer):
-    """Sends snapshots of the hall for as long as the viewer is an operator. It listens to nothing."""
+    """Sends snapshots of the hall while the viewer is an operator. It listens to nothing."""
 
     _sender: asyncio.Task[None] | None = None
 

@@ -6,6 +6,8 @@ import yaml
 from rest_framework import serializers
 
 MAX_BYTES = 32 * 1024
+MAX_DEPTH = 100
+LOADER = yaml.CSafeLoader if yaml.__with_libyaml__ else yaml.SafeLoader
 FIRST_LINES = ("#cloud-config", "#!", "#cloud-boothook", "#include", "#part-handler")
 OTHER_STARTS = ("## template: jinja", "content-type:", "mime-version:")
 
@@ -40,14 +42,21 @@ class UserData(serializers.CharField):
 
 
 def _check_cloud_config(text: str) -> None:
-    """No message quotes the text, which may hold secrets."""
+    """No message quotes the text, which may hold secrets. Nothing is built from it."""
+    depth = 0
     try:
-        root = yaml.compose(text, yaml.SafeLoader)
-    except (yaml.YAMLError, RecursionError) as error:
+        for event in yaml.parse(text.encode(errors="replace"), LOADER):
+            if depth == 0 and (isinstance(event, yaml.SequenceStartEvent) or _is_word(event)):
+                raise serializers.ValidationError("A #cloud-config holds settings: `name: value`.")
+            depth += isinstance(event, yaml.CollectionStartEvent)
+            depth -= isinstance(event, yaml.CollectionEndEvent)
+            if depth > MAX_DEPTH:
+                raise serializers.ValidationError(f"It is nested more than {MAX_DEPTH} deep.")
+    except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         where = f" at line {mark.line + 1}, column {mark.column + 1}" if mark else ""
         raise serializers.ValidationError(f"It is not valid YAML{where}.") from error
-    if root and not isinstance(root, yaml.MappingNode):
-        raise serializers.ValidationError(
-            "A #cloud-config holds settings, as in `packages: [git]`."
-        )
+
+
+def _is_word(event: yaml.Event) -> bool:
+    return isinstance(event, yaml.ScalarEvent) and bool(event.value)

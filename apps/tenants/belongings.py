@@ -13,9 +13,8 @@ from apps.core.models import Tenant
 
 
 class TenantName(serializers.SlugField):
-    def __init__(self, **options: Any) -> None:
-        usual = {"required": False, "help_text": "For operators: whose it is."}
-        super().__init__(**usual | options)
+    def __init__(self) -> None:
+        super().__init__(required=False, help_text="For operators: whose it is.")
 
 
 class ByTenant(filters.FilterSet):  # type: ignore[misc]

@@ -54,7 +54,7 @@ def _look_up_all(names: frozenset[str], period: float) -> list[Address]:
 
 
 def _look_up_briefly(name: str) -> list[Address]:
-    """The resolver has no timeout of ours, and a tenant's name server can be as slow as it likes."""
+    """The resolver has no timeout of ours, and a tenant's name server may be very slow."""
     answer: Future[list[Address]] = Future()
     Thread(target=lambda: answer.set_result(_look_up(name)), daemon=True).start()
     try:

@@ -13,7 +13,7 @@ from apps.tenants.models import SshKey
 
 class PublicKeyField(serializers.CharField):
     def __init__(self, **options: Any) -> None:
-        super().__init__(**{"max_length": keys.MAX_KEY_LENGTH} | options)
+        super().__init__(max_length=keys.MAX_KEY_LENGTH, **options)
 
     def to_internal_value(self, data: Any) -> str:
         return keys.read_key(super().to_internal_value(data)).line

@@ -97,7 +97,7 @@ class UserViewSet(BelongingsViewSet):
 def _guard_lasting_access(request: Request, body: dict[str, Any]) -> None:
     if expiry_of(request) and (body.get("password") or body.get("is_active")):
         raise PermissionDenied(
-            "A token that expires cannot set a password or reactivate a user: they would outlive it."
+            "An expiring token cannot set a password or reactivate a user: they would outlive it."
         )
 
 

@@ -1,5 +1,7 @@
 import json
 import socket
+import ssl
+import subprocess
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -84,6 +86,23 @@ def test_the_address_is_checked_at_registration_and_at_each_delivery(listener, t
     webhooks.send_webhooks()
     (test,) = deliveries(tenant, webhook)
     assert ("webhook_networks" in test["error"], listener.received) == (True, [])
+
+
+def test_https_is_verified_against_the_name_though_the_address_is_pinned(db, tmp_path, monkeypatch):
+    set_site(webhook_networks=["127.0.0.1/32", "::1/128"])
+    make = "openssl req -x509 -newkey ed25519 -nodes -subj /CN=localhost -keyout key -out pem"
+    subprocess.run(make.split(), cwd=tmp_path, check=True, capture_output=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(tmp_path / "pem", tmp_path / "key")
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "pem"))
+    posting._tls.cache_clear()
+    with Listener(tls) as listener:
+        with pytest.raises(NotSent, match="not trusted"):
+            posting.post(f"https://{listener.address}/", b"{}", {}, site_fence())
+        named = listener.address.replace("127.0.0.1", "localhost")
+        posting.post(f"https://{named}/", b"{}", {}, site_fence())
+    posting._tls.cache_clear()
+    assert [headers["Host"] for headers, _ in listener.received] == [named]
 
 
 def test_an_answer_that_trickles_is_cut_off_at_the_deadline(listener):
