@@ -43,7 +43,7 @@ class Calendar:
     def __init__(self) -> None:
         self.now, self.site = clock.now(), Site.load()
         self._read: Span | None = None
-        self._stays: list[Stay] = []
+        self._stays: dict[int, list[Stay]] = defaultdict(list)
         self._stays_of_pod: dict[int, list[Stay]] = {}
 
     @cached_property
@@ -62,11 +62,17 @@ class Calendar:
             quota = Quota(tenant.quota_nodes, in_use)
         return Desk(self.plan, self.now, self.site.turnaround, quota)
 
-    def during(self, span: Span) -> list[Stay]:
+    def during(self, span: Span, pod: int) -> list[Stay]:
+        self.read(span)
+        return self._stays[pod]
+
+    def read(self, span: Span) -> None:
+        """For all pods at once."""
         if not (self._read and self._read.covers(span)):
             self._read = span.hull(self._read or span)
-            self._stays = [*self._booked(self._read), *self._absences]
-        return self._stays
+            self._stays.clear()
+            for stay in (*self._booked(self._read), *self._absences):
+                self._stays[stay.pod].append(stay)
 
     def of_pod(self, pod: int) -> list[Stay]:
         if pod not in self._stays_of_pod:
@@ -76,8 +82,10 @@ class Calendar:
 
     def stays_of(self, reservation: Reservation) -> list[Stay]:
         opens = max(self.now, reservation.deploys_at)
-        span = Span(opens, opens + timedelta(microseconds=1))
-        return [stay for stay in self.during(span) if stay.booking == reservation.pk]
+        self.read(Span(opens, opens + timedelta(microseconds=1)))
+        return [
+            stay for pod in self._stays.values() for stay in pod if stay.booking == reservation.pk
+        ]
 
     def _booked(self, span: Span, pod: int | None = None) -> Iterable[Stay]:
         terms: dict[str, Any] = {"span": Range(*span)}
@@ -109,9 +117,7 @@ class Calendar:
         for pod, its in by_pod.items():
             fit = tuple(filter(stock.hall.pods[pod].racks.__contains__, its))
             held = len(stock.rented_though_held.intersection(its)) if is_due else 0
-            yield Stay(
-                booking, pod, span, fit, len(its) - len(fit) - held, held, shape, None, is_due
-            )
+            yield Stay(booking, pod, span, fit, len(its) - len(fit) - held, held, shape, is_due)
 
     @cached_property
     def _empty_slots(self) -> list[Stay]:
@@ -135,7 +141,6 @@ class Calendar:
                 empty,
                 0,
                 Shape(shape),
-                None,
                 opens <= self.now,
             )
             for pk, pod, last_pod, opens, closes, empty, shape in short.values_list(*facts)
@@ -170,7 +175,7 @@ class Calendar:
         """Moves the stored bookings that the plan moves, and returns their ids."""
         known = {
             stay.key: stay
-            for stays in (self._stays, *self._stays_of_pod.values())
+            for stays in (*self._stays.values(), *self._stays_of_pod.values())
             for stay in stays
         }
         before: dict[Hashable, set[int]] = defaultdict(set)

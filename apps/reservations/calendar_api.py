@@ -85,7 +85,7 @@ class AvailabilityView(APIView):
         steps: list[Span] = outlook.validated_data
         calendar = Calendar()
         desk = calendar.desk(user_of(request).tenant)
-        calendar.during(desk.held_for(steps[0].hull(steps[-1])))
+        calendar.read(desk.held_for(steps[0].hull(steps[-1])))
         free = [
             dict(zip(FreeNodes().fields, (*step, *desk.free_during(step)), strict=True))
             for step in steps

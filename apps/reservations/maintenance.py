@@ -71,7 +71,7 @@ def keep_free(calendar: Calendar, node_ids: Sequence[int], held: Span) -> Plan |
             by_pod[pod].append(node)
     for pod, its in by_pod.items():
         stay = Stay("away", pod, held, tuple(its), is_fixed=True, is_absence=True)
-        seated = plan.seat(stay) if plan.has_nodes_for(pod, held, len(its)) else None
+        seated = plan.seat(stay) if plan.free_nodes(pod, held) >= len(its) else None
         if not seated and (
             cleared := make_room(plan, pod, held, len(its) - plan.hall.spares_per_pod)
         ):

@@ -70,7 +70,7 @@ def replan(reservation: Reservation, *, actor: Actor) -> bool:
     rest = calendar.plan.without(*calendar.stays_of(reservation))
     wish = Wish("anew", reservation.node_count, Shape(reservation.placement), held)
     plan = None
-    if (pod := reservation.pod_id) and rest.has_nodes_for(pod, held, wish.count):
+    if (pod := reservation.pod_id) and rest.free_nodes(pod, held) >= wish.count:
         plan = rest.seat(wish.stay_in(pod, wish.count))
     plan = plan or place(rest, wish)
     if plan is None:

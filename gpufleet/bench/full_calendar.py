@@ -85,7 +85,7 @@ def _book(hall: Hall, notebook: Notebook, accepted: list[Request]) -> str:
     tenant = Tenant.objects.get()
     image = Image.objects.create(name="image", file=ContentFile(b"", name="image.raw"))
     stays = defaultdict(list)
-    for stay in notebook.stays.values():
+    for stay in notebook.stays:
         stays[stay.booking].append(stay)
     for request in accepted:
         first = stays[request.booking][0]

@@ -66,7 +66,7 @@ def _amount(value: float | None, unit: str) -> str:
             if value >= 2 * seconds:
                 return f"{value / seconds:.1f} {name}"
         return f"{value:.3f} s"
-    return f"{value:.9g} {unit}".strip()
+    return f"{round(value, 2):,.9g} {unit}".strip()
 
 
 def _printable(text: str) -> str:

@@ -32,7 +32,7 @@ class Bookings:
 
     @property
     def stays(self):
-        return list(self.notebook.stays.values())
+        return self.notebook.stays
 
     @property
     def desk(self):
@@ -134,7 +134,7 @@ def test_an_extension_is_refused_only_if_its_pod_lacks_the_count(stream, which, 
     assert plan or has_the_count(bookings.hall, bookings.stays, stay.pod, added) < stay.size
     if plan:
         bookings.carry_out(plan)
-        assert bookings.notebook.stays[stay.key].span.closes == added.closes
+        assert [s.span.closes for s in bookings.stays if s.key == stay.key] == [added.closes]
 
 
 def test_the_tightest_pod_and_rack_are_used_and_the_large_ones_kept_whole():

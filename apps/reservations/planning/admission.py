@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 
 from apps.reservations.planning.hall import Limit, Shape, Stay
 from apps.reservations.planning.placement import Wish, lengthen, place
-from apps.reservations.planning.plan import Plan, load_of
+from apps.reservations.planning.plan import Plan, Rooms, load_of
 from apps.reservations.planning.spans import DOOMSDAY, Load, Span
 
 MINUTE = timedelta(minutes=1)
@@ -59,21 +59,27 @@ class Desk:
 
     def free_during(self, booked: Span) -> tuple[int, int]:
         """In the hall, and in one pod, by count."""
-        held = self.held_for(booked)
-        plan, rooms, taken = self.plan, self.plan.rooms(held), [0]
-        for pod in sorted(rooms, key=lambda pod: -rooms[pod]):
-            taken.append(max(rooms[pod], 0))
-            if plan.hall.supplies and taken[-1]:
-                plan = plan.with_stays(Stay("all", pod, held, (), wanting=taken[-1]))
-                rooms = plan.rooms(held)
+        taken = [0, *Rooms(self.plan, self.held_for(booked)).if_all_gave()]
         allowed = max(self.quota.room(booked), 0) if self.quota else sum(taken)
         return min(sum(taken), allowed), min(max(taken), allowed)
 
     def most_nodes(self, refused: Request) -> int:
         """That many are accepted, and one more is not."""
-        fit = sum(len(pod.racks) for pod in self.plan.hall.pods.values())
-        counts = range(1, min(refused.count, fit + 1))
-        return bisect_left(counts, True, key=lambda n: not self.admit(replace(refused, count=n)))
+
+        def is_refused(count: int) -> bool:
+            return not self.admit(replace(refused, count=count))
+
+        anywhere, in_one_pod = self.free_during(refused.booked)
+        likely = anywhere if refused.shape == Shape.ANY else in_one_pod
+        if (
+            likely < refused.count
+            and is_refused(likely + 1)
+            and not (likely and is_refused(likely))
+        ):
+            return likely
+        sizes = [len(pod.racks) for pod in self.plan.hall.pods.values()]
+        fit = sum(sizes) if refused.shape == Shape.ANY else max(sizes, default=0)
+        return bisect_left(range(1, min(refused.count, fit + 1)), True, key=is_refused)
 
     def limit_on(self, attempt: Callable[["Desk"], object]) -> Limit:
         """The first limit under which, with those before it, a refused attempt fails."""
@@ -92,8 +98,12 @@ class Desk:
         """The first whole minute after something ends at which the same length is accepted."""
         length = refused.booked.closes - refused.booked.opens
         hall = self.plan.hall
-        stays = self.plan.during(Span(self.held_for(refused.booked).opens, DOOMSDAY))
+        from_then = Span(self.held_for(refused.booked).opens, DOOMSDAY)
+        stays = {pod: self.plan.during(from_then, pod) for pod in hall.pods}
         loads = {pod: load_of(stays[pod]) for pod in hall.pods}
+        whole = load_of(each for pod in stays.values() for each in pod)
+        sizes = {number: len(pod.racks) - hall.spares_per_pod for number, pod in hall.pods.items()}
+        fit = sum(len(pod.racks) for pod in hall.pods.values())
         # An offer has to stand for a while, though the nodes now being wiped are not yet done.
         soonest = max(self.now + 1.5 * self.turnaround + MINUTE, refused.booked.opens + MINUTE)
         ends = {each.span.closes + self.turnaround / 2 for pod in stays.values() for each in pod}
@@ -103,14 +113,13 @@ class Desk:
             booked = Span(start, start + length)
             if self.quota and self.quota.room(booked) < refused.count:
                 return False
-            held = self.held_for(booked)
-            rooms = (
-                max(len(pod.racks) - hall.spares_per_pod - loads[number].peak(held), 0)
-                for number, pod in hall.pods.items()
-            )
+            held, wanted = self.held_for(booked), refused.count
+            rooms = (size - loads[pod].peak(held) for pod, size in sizes.items())
+            if refused.shape != Shape.ANY:
+                return any(room >= wanted for room in rooms)
             return (
-                sum(rooms) if refused.shape == Shape.ANY else max(rooms, default=0)
-            ) >= refused.count
+                fit - whole.peak(held) >= wanted and sum(max(room, 0) for room in rooms) >= wanted
+            )
 
         def is_accepted(start: datetime) -> bool:
             later = replace(refused, booked=Span(start, start + length))

@@ -34,8 +34,6 @@ class Stay(NamedTuple):
     on_held_nodes: int = 0
     """These draw power, but take no fit node."""
     shape: Shape = Shape.POD
-    rack: int | None = None
-    """The rack that it must stay in."""
     is_fixed: bool = False
     is_absence: bool = False
     """No tenant has the nodes. They are only away."""
@@ -76,8 +74,8 @@ class Hall:
 
 
 class Diary(Protocol):
-    def during(self, span: Span) -> Iterable[Stay]:
-        """At least the stays that overlap the span."""
+    def during(self, span: Span, pod: int) -> Iterable[Stay]:
+        """At least the pod's stays that overlap the span."""
 
     def of_pod(self, pod: int) -> Iterable[Stay]:
         """All that are not over."""

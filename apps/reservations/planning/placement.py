@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 
 from apps.reservations.planning.hall import Shape, Stay
-from apps.reservations.planning.plan import Plan, load_of
+from apps.reservations.planning.plan import Plan, Rooms, load_of
 from apps.reservations.planning.spans import Span
 
 MOST_PODS_TO_CLEAR = 3
@@ -24,21 +24,21 @@ class Wish:
 
 def place(plan: Plan, wish: Wish, *, may_evict: bool = True) -> Plan | None:
     """Moves nothing if it need not, then within a pod, and last from one pod to another."""
-    rooms = plan.rooms(wish.span)
-    if placed := _in_one_pod(plan, wish, wish.count, rooms):
-        return placed
+    rooms = Rooms(plan, wish.span)
     if wish.shape == Shape.ANY:
         return _across_pods(plan, wish, rooms)
-    pods = [pod for pod in rooms if rooms[pod] < wish.count] if may_evict else []
-    for pod in sorted(pods, key=lambda pod: -rooms[pod])[:MOST_PODS_TO_CLEAR]:
+    if placed := _in_one_pod(plan, wish, wish.count, rooms):
+        return placed
+    pods = [pod for pod in rooms.roomiest_first() if rooms[pod] < wish.count] if may_evict else []
+    for pod in pods[:MOST_PODS_TO_CLEAR]:
         cleared = make_room(plan, pod, wish.span, wish.count)
         if cleared and (placed := cleared.seat(wish.stay_in(pod, wish.count))):
             return placed
     return None
 
 
-def _in_one_pod(plan: Plan, wish: Wish, count: int, rooms: dict[int, int]) -> Plan | None:
-    roomy = sorted((pod for pod in rooms if rooms[pod] >= count), key=lambda pod: (rooms[pod], pod))
+def _in_one_pod(plan: Plan, wish: Wish, count: int, rooms: Rooms) -> Plan | None:
+    roomy = rooms.tightest_first(count)
     for may_move in (False, True):
         for pod in roomy:
             if placed := plan.seat(wish.stay_in(pod, count), may_move=may_move):
@@ -46,18 +46,18 @@ def _in_one_pod(plan: Plan, wish: Wish, count: int, rooms: dict[int, int]) -> Pl
     return None
 
 
-def _across_pods(plan: Plan, wish: Wish, rooms: dict[int, int]) -> Plan | None:
+def _across_pods(plan: Plan, wish: Wish, rooms: Rooms) -> Plan | None:
+    if sum(rooms.if_all_gave()) < wish.count:
+        return None
     left = wish.count
-    while rooms and sum(max(room, 0) for room in rooms.values()) >= left:
-        pod = max(rooms, key=lambda pod: (rooms[pod], -pod))
-        for count in range(min(rooms.pop(pod), left), 0, -1):
-            if placed := plan.seat(wish.stay_in(pod, count)):
-                plan, left = placed, left - count
-                break
-        if plan.hall.supplies:
-            rooms = {pod: room for pod, room in plan.rooms(wish.span).items() if pod in rooms}
-        if placed := _in_one_pod(plan, wish, left, rooms) if left else plan:
+    for pod in rooms.roomiest_first():
+        if rooms[pod] >= left and (placed := _in_one_pod(plan, wish, left, rooms)):
             return placed
+        for count in range(min(rooms[pod], left - 1), -1, -1):
+            if placed := plan.seat(wish.stay_in(pod, count)) if count else plan:
+                plan, left = placed, left - count
+                rooms.take(pod, count)
+                break
     return None
 
 
@@ -66,18 +66,16 @@ def make_room(plan: Plan, pod: int, span: Span, count: int) -> Plan | None:
     if len(plan.hall.pods[pod].racks) - plan.hall.spares_per_pod < count:
         return None
     tries = iter(range(MOST_EVICTIONS_TRIED))
-    while plan.rooms(span)[pod] < count:
-        ways = (
-            _evict(plan, stay) for stay, _ in zip(_in_the_way(plan, pod, span), tries, strict=False)
-        )
-        if not (moved := next(filter(None, ways), None)):
+    while Rooms(plan, span, [pod])[pod] < count:
+        in_the_way = zip(_in_the_way(plan, pod, span), tries, strict=False)
+        if not (moved := next(filter(None, (_evict(plan, stay) for stay, _ in in_the_way)), None)):
             return None
         plan = moved
     return plan
 
 
 def _in_the_way(plan: Plan, pod: int, span: Span) -> Iterator[Stay]:
-    stays = plan.during(span)[pod]
+    stays = plan.during(span, pod)
     moment = load_of(stays).busiest_moment(span)
     for stay in sorted(stays, key=lambda stay: -stay.size):
         if stay.span.opens <= moment < stay.span.closes and not (stay.is_fixed or stay.wanting):
@@ -85,15 +83,14 @@ def _in_the_way(plan: Plan, pod: int, span: Span) -> Iterator[Stay]:
 
 
 def _evict(plan: Plan, stay: Stay) -> Plan | None:
-    rest = plan.without(stay)
     # Not to a pod that has another part of the booking: a booking has one stay in each.
-    its_pods = {
+    others = [
         pod
-        for pod, stays in plan.during(stay.span).items()
-        if any(each.booking == stay.booking for each in stays)
-    }
-    rooms = {pod: room for pod, room in rest.rooms(stay.span).items() if pod not in its_pods}
-    return _in_one_pod(rest, Wish(stay.booking, stay.size, stay.shape, stay.span), stay.size, rooms)
+        for pod in plan.hall.pods
+        if all(each.booking != stay.booking for each in plan.during(stay.span, pod))
+    ]
+    rest, wish = plan.without(stay), Wish(stay.booking, stay.size, stay.shape, stay.span)
+    return _in_one_pod(rest, wish, stay.size, Rooms(rest, stay.span, others))
 
 
 def lengthen(plan: Plan, stays: list[Stay], added: Span) -> Plan | None:

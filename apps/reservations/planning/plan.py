@@ -2,93 +2,133 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Self
 
 from apps.reservations.planning import seating
 from apps.reservations.planning.hall import Diary, Hall, Shape, Stay, Supply
-from apps.reservations.planning.spans import Load, Span
+from apps.reservations.planning.spans import Load, Span, peak_of
 
 
 @dataclass(frozen=True)
 class Plan:
     hall: Hall
     diary: Diary
-    changes: Mapping[Hashable, Stay | None] = field(default_factory=dict)
+    changes_by_pod: Mapping[int, Mapping[Hashable, Stay | None]] = field(default_factory=dict)
     """By the key of a stay. None takes it out."""
 
+    @property
+    def changes(self) -> dict[Hashable, Stay | None]:
+        return {key: stay for each in self.changes_by_pod.values() for key, stay in each.items()}
+
     def with_stays(self, *stays: Stay) -> Self:
-        return replace(self, changes={**self.changes, **{stay.key: stay for stay in stays}})
+        return self._changing((stay, stay) for stay in stays)
 
     def without(self, *stays: Stay) -> Self:
-        return replace(self, changes={**self.changes, **dict.fromkeys(stay.key for stay in stays)})
+        return self._changing((stay, None) for stay in stays)
 
-    def during(self, span: Span) -> dict[int, list[Stay]]:
-        """By pod."""
-        stays = defaultdict(list)
-        for stay in self._changed(self.diary.during(span)):
-            if stay.span.overlaps(span):
-                stays[stay.pod].append(stay)
-        return stays
+    def _changing(self, pairs: Iterable[tuple[Stay, Stay | None]]) -> Self:
+        changes = dict(self.changes_by_pod)
+        for old, new in pairs:
+            changes[old.pod] = {**changes.get(old.pod, {}), old.key: new}
+        return replace(self, changes_by_pod=changes)
 
-    def of_pod(self, pod: int) -> list[Stay]:
-        return [stay for stay in self._changed(self.diary.of_pod(pod)) if stay.pod == pod]
+    def during(self, span: Span, pod: int) -> list[Stay]:
+        opens, closes = span
+        stays = self._changed(self.diary.during(span, pod), pod)
+        return [stay for stay in stays if stay.span[0] < closes and opens < stay.span[1]]
 
-    def _changed(self, stays: Iterable[Stay]) -> Iterable[Stay]:
-        if not self.changes:
+    def _changed(self, stays: Iterable[Stay], pod: int) -> Iterable[Stay]:
+        if not (changes := self.changes_by_pod.get(pod)):
             return stays
-        kept = [stay for stay in stays if stay.key not in self.changes]
-        return kept + [stay for stay in self.changes.values() if stay]
+        return [stay for stay in stays if stay.key not in changes] + [
+            *filter(None, changes.values())
+        ]
 
-    def rooms(self, span: Span) -> dict[int, int]:
-        """How many more nodes each pod could give throughout the span, if no other gave any."""
-        stays = self.during(span)
-        rooms = {
-            number: len(pod.racks) - self.hall.spares_per_pod - load_of(stays[number]).peak(span)
-            for number, pod in self.hall.pods.items()
-        }
-        for supply in self.hall.supplies:
-            watts = supply.spare_watts - self._draw(supply, stays).peak(span)
-            for pod in supply.reach:
-                extra = self.hall.pods[pod].extra_watts
-                rooms[pod] = min(rooms[pod], math.floor(watts / extra) if extra else rooms[pod])
-        return rooms
+    def free_nodes(self, pod: int, span: Span) -> int:
+        """Throughout the span, by count, and with the spares."""
+        uses = [(stay.span, stay.size) for stay in self.during(span, pod)]
+        return len(self.hall.pods[pod].racks) - peak_of(uses, span)
 
-    def has_nodes_for(self, pod: int, span: Span, count: int) -> bool:
-        """With its spares."""
-        return load_of(self.during(span)[pod]).peak(span) + count <= len(self.hall.pods[pod].racks)
+    def spare_watts(self, supply: Supply, span: Span) -> float:
+        return supply.spare_watts - peak_of(list(self._draws(supply, span)), span)
 
-    def _draw(self, supply: Supply, stays: Mapping[int, list[Stay]]) -> Load:
+    def _draws(self, supply: Supply, span: Span) -> Iterator[tuple[Span, int]]:
         """With the spares at full load. Any of a pod's nodes may be the ones that it serves."""
-        draws: list[tuple[Span, int]] = []
         for number, reach in supply.reach.items():
             pod = self.hall.pods[number]
             spares = min(self.hall.spares_per_pod, len(pod.racks))
-            booked = Load(
-                (each.span, each.size + each.on_held_nodes)
-                for each in stays[number]
-                if not each.is_absence
-            )
-            draws += [
-                (span, min(count + spares, reach) * pod.extra_watts)
-                for span, count in booked.steps()
+            stays = (each for each in self.during(span, number) if not each.is_absence)
+            uses = [
+                (span, spares),
+                *((each.span, each.size + each.on_held_nodes) for each in stays),
             ]
-        return Load(draws)
+            if reach < len(pod.racks):
+                uses = [(step, min(count, reach)) for step, count in Load(uses).steps()]
+            yield from ((step, count * pod.extra_watts) for step, count in uses)
 
     def seat(self, stay: Stay, *, may_move: bool = True) -> Self | None:
         """Finds the nodes that the stay wants, or clears the way for a fixed one."""
         racks = self.hall.pods[stay.pod].racks
-        rest = self.without(stay)
-        taken = {node for each in rest.during(stay.span)[stay.pod] for node in each.nodes}
-        if not taken.intersection(stay.nodes):
-            rack = racks[stay.nodes[0]] if stay.nodes and stay.shape == Shape.RACK else stay.rack
-            free = [n for n in racks.keys() - taken - set(stay.nodes) if rack in (None, racks[n])]
+        others = (each for each in self.during(stay.span, stay.pod) if each.key != stay.key)
+        taken = {node for each in others for node in each.nodes}
+        if taken.isdisjoint(stay.nodes):
+            free = racks.keys() - taken - set(stay.nodes)
             more = seating.pick(free, stay.wanting, racks, one_rack=stay.shape == Shape.RACK)
             if len(more) == stay.wanting:
                 return self.with_stays(stay._replace(nodes=stay.nodes + more, wanting=0))
-        seated = seating.reseat(racks, rest.of_pod(stay.pod), stay) if may_move else None
+        if not may_move:
+            return None
+        rest = self.without(stay)._changed(self.diary.of_pod(stay.pod), stay.pod)
+        seated = seating.reseat(racks, list(rest), stay)
         return self.with_stays(*seated) if seated else None
+
+
+class Rooms:
+    """How many more nodes each pod could give throughout a span, if no other gave any."""
+
+    def __init__(self, plan: Plan, span: Span, pods: Iterable[int] | None = None) -> None:
+        hall = self._hall = plan.hall
+        self._nodes = {
+            pod: plan.free_nodes(pod, span) - hall.spares_per_pod
+            for pod in (hall.pods if pods is None else pods)
+        }
+        self._watts: dict[int, float] = {}
+        self._supplies_of = defaultdict(list)
+        for number, supply in enumerate(hall.supplies):
+            for pod in self._nodes.keys() & supply.reach.keys():
+                self._supplies_of[pod].append(number)
+                if number not in self._watts:
+                    self._watts[number] = plan.spare_watts(supply, span)
+
+    def __getitem__(self, pod: int) -> int:
+        extra = self._hall.pods[pod].extra_watts
+        fed = (math.floor(self._watts[each] / extra) for each in self._supplies_of[pod] if extra)
+        return min([self._nodes[pod], *fed])
+
+    def roomiest_first(self) -> list[int]:
+        return sorted(self._nodes, key=lambda pod: (-self[pod], pod))
+
+    def tightest_first(self, count: int) -> list[int]:
+        """Of those with room for the count."""
+        roomy = (pod for pod, nodes in self._nodes.items() if nodes >= count and self[pod] >= count)
+        return sorted(roomy, key=lambda pod: (self._nodes[pod], pod))
+
+    def take(self, pod: int, count: int) -> None:
+        """The pod is then out of the running."""
+        del self._nodes[pod]
+        for supply in self._supplies_of[pod]:
+            self._watts[supply] -= count * self._hall.pods[pod].extra_watts
+
+    def if_all_gave(self) -> list[int]:
+        """What each would give, the roomiest first, since they share the power."""
+        nodes, watts, given = dict(self._nodes), dict(self._watts), []
+        for pod in self.roomiest_first():
+            given.append(max(self[pod], 0))
+            self.take(pod, given[-1])
+        self._nodes, self._watts = nodes, watts
+        return given
 
 
 def load_of(stays: Iterable[Stay]) -> Load:

@@ -116,10 +116,8 @@ class _Search:
         return list(kinds.values())
 
     def _suits(self, node: int, stay: Stay) -> bool:
-        return (
-            self._free_from[node] <= stay.span.opens
-            and stay.rack in (None, self._racks[node])
-            and not any(map(stay.span.overlaps, self._fixed[node]))
+        return self._free_from[node] <= stay.span.opens and not any(
+            map(stay.span.overlaps, self._fixed[node])
         )
 
     def _cost(self, node: int, stay: Stay) -> int:

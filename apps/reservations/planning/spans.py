@@ -1,6 +1,6 @@
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from itertools import accumulate
 from typing import NamedTuple
@@ -25,7 +25,9 @@ class Span(NamedTuple):
         return Span(min(self.opens, other.opens), max(self.closes, other.closes))
 
 
-ALWAYS = Span(DAWN, DOOMSDAY)
+def peak_of(uses: Sequence[tuple[Span, int]], span: Span) -> int:
+    """Of uses that all overlap the span."""
+    return Load(uses).peak(span) if len(uses) > 1 else sum(amount for _, amount in uses)
 
 
 class Load:

@@ -5,7 +5,7 @@ from itertools import islice
 from apps.reservations.planning.admission import Desk, Request
 from apps.reservations.planning.hall import Hall, Shape, Stay
 from apps.reservations.planning.notebook import Notebook
-from apps.reservations.planning.plan import Plan
+from apps.reservations.planning.plan import Plan, Rooms
 from apps.reservations.planning.spans import Span
 from gpufleet.bench import orders
 from gpufleet.bench.registry import Benchmark
@@ -52,10 +52,10 @@ def first_fitted(hall: Hall, stream: list[Request]) -> list[Request]:
     for request in stream:
         plan = Plan(hall, notebook)
         held = Desk(plan, NOW, orders.TURNAROUND).held_for(request.booked)
-        rooms, stays = plan.rooms(held), plan.during(held)
+        rooms = Rooms(plan, held)
         blocks = defaultdict(list)
         for number, pod in hall.pods.items():
-            taken = {node for stay in stays[number] for node in stay.nodes}
+            taken = {node for stay in plan.during(held, number) for node in stay.nodes}
             given = defaultdict[int, int](int)
             for node in sorted(pod.racks.keys() - taken):
                 block = {Shape.RACK: pod.racks[node], Shape.POD: number, Shape.ANY: 0}[
