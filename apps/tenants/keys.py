@@ -30,7 +30,7 @@ class PublicKey:
 
 
 def read_key(text: str) -> PublicKey:
-    line = text.lstrip("\ufeff").replace("\t", " ").strip()
+    line = re.sub("[\t\xa0]", " ", text.lstrip("\ufeff")).strip()
     if "PRIVATE KEY-----" in line or line.startswith("PuTTY-User-Key-File"):
         raise ValidationError("This is a private key: keep it to yourself. Give the .pub file.")
     if line.startswith(("---- BEGIN SSH2", "-----BEGIN")):

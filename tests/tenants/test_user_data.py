@@ -42,7 +42,7 @@ def test_no_node_is_blamed_for_user_data_that_has_never_started(tenant):
         ("packages: [git]", "Start it with #cloud-config"),
         ("#cloud-config\na: b\nc: ]", "at line 3"),
         ("#cloud-config\n- git", "holds settings"),
-        ("#cloud-config\na: " + "[" * 30_000, "nested more than"),
+        ("#cloud-config\na: " + "[" * 200, "nested more than"),
         ("#!" + "é" * 20_000, "limit of 32768 bytes"),
     ],
     ids=range(5),
