@@ -7,7 +7,7 @@ from django.urls import URLPattern, path
 
 from apps.core.backoffice import AuditedAdmin
 from apps.fabric.import_page import import_page
-from apps.fabric.models import Cabling
+from apps.nodes.models import Cabling
 
 
 class Flagged(admin.SimpleListFilter):

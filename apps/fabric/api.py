@@ -18,7 +18,7 @@ from apps.core.access import user_of, visible_to
 from apps.core.pagination import PagesByName
 from apps.fabric.exports.formats import FORMATS
 from apps.fabric.exports.members import members_of
-from apps.fabric.models import Cabling
+from apps.nodes.models import Cabling
 from apps.reservations.models import Reservation
 
 

@@ -21,7 +21,7 @@ PENDING = "fabric_to_import"
 
 
 def import_page(request: HttpRequest) -> HttpResponse:
-    if not user_of(request).has_perms(["fabric.change_cabling", "nodes.change_node"]):
+    if not user_of(request).has_perms(["nodes.change_cabling", "nodes.change_node"]):
         raise PermissionDenied
     context = admin.site.each_context(request) | {"title": "Import a fabric"}
     try:
@@ -53,4 +53,4 @@ def _confirm(request: HttpRequest) -> HttpResponse:
     fabric = read_fabric(zlib.decompress(b64decode(packed)))
     outcome = import_fabric(fabric, actor=user_of(request))
     messages.success(request, f"Imported: {outcome.summary}.")
-    return redirect("admin:fabric_cabling_changelist")
+    return redirect("admin:nodes_cabling_changelist")

@@ -1,7 +1,7 @@
 """Brings the nodes into line with an inventory: all of it or none of it. None is removed."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +18,7 @@ from apps.core.tables import BadTable, Flaw
 from apps.core.ticks import hint_at_change
 from apps.nodes.inventory import Entry
 from apps.nodes.lifecycle import RENTED, State
-from apps.nodes.models import BmcAccount, Node, Pod, Profile, Rack
+from apps.nodes.models import BmcAccount, Cabling, Node, Pod, Profile, Rack
 
 IDLE = [State.RACKED, State.MAINTENANCE, State.QUARANTINED, State.RMA]
 MAX_CA_BYTES = 2**20
@@ -39,11 +39,18 @@ def summarise(changes: list[Change]) -> str:
 
 @transaction.atomic
 def import_nodes(
-    entries: list[Entry], *, actor: Actor, ca_folder: Path = Path("/"), dry_run: bool = False
+    entries: list[Entry],
+    *,
+    actor: Actor,
+    ca_folder: Path = Path("/"),
+    dry_run: bool = False,
+    keep_places: bool = False,
 ) -> list[Change]:
     """One Change for each entry. A relative `bmc_ca` is looked for in `ca_folder`."""
     lock_capacity()
     nodes = {node.name: node for node in Node.objects.locked().select_related("rack__pod", "bmc")}
+    if keep_places:
+        entries = [_where_it_is(entry, nodes.get(entry.name)) for entry in entries]
     profiles = {profile.name: profile for profile in Profile.objects.all()}
     cas = {name: _read_ca(name, ca_folder) for name in {each.bmc_ca for each in entries} if name}
     if flaws := list(_conflicts(entries, nodes, profiles, cas)):
@@ -66,6 +73,10 @@ def import_nodes(
     return changes
 
 
+def _where_it_is(entry: Entry, node: Node | None) -> Entry:
+    return replace(entry, pod=node.rack.pod.name, rack=node.rack.name) if node else entry
+
+
 def _conflicts(
     entries: list[Entry],
     nodes: Mapping[str, Node],
@@ -75,7 +86,11 @@ def _conflicts(
     listed = {entry.name for entry in entries}
     spellings = {name.casefold(): name for name in nodes}
     by_url = {node.bmc.url: node for node in nodes.values()}
+    cabled_into = dict(Cabling.objects.values_list("node__name", "pod__name"))
     for entry in entries:
+        if (pod := cabled_into.get(entry.name, entry.pod)) != entry.pod:
+            advice = "Say so here, or import a newer fabric, or delete its cabling in the admin."
+            yield Flaw(entry.place, "pod", f"The fabric puts {entry.name} in {pod}. {advice}")
         node, owner = nodes.get(entry.name), by_url.get(entry.bmc_url)
         if not node and (twin := spellings.get(entry.name.casefold())):
             yield Flaw(entry.place, "name", f"It differs from the node {twin} only in case.")

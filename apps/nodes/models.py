@@ -276,3 +276,21 @@ class Hold(models.Model):
 
     def __str__(self) -> str:
         return f"{self.owner}: {self.reason}"
+
+
+class Cabling(models.Model):
+    """Where a node was plugged in, by the last imported fabric that showed it."""
+
+    node = models.OneToOneField(Node, models.CASCADE, related_name="cabling")
+    pod = models.ForeignKey(Pod, models.PROTECT, related_name="+")
+    leaves = ArrayField(models.TextField())
+    flags = ArrayField(
+        models.TextField(), default=list, help_text="How it is cabled unlike its neighbours."
+    )
+    seen_at = models.DateTimeField()
+
+    class Meta:
+        verbose_name_plural = "cabling"
+
+    def __str__(self) -> str:
+        return self.node.name

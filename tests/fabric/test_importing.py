@@ -10,12 +10,11 @@ from apps.core.refusals import Refusal
 from apps.core.tables import BadTable
 from apps.fabric.importing import import_fabric
 from apps.fabric.layout import lay_out
-from apps.fabric.models import Cabling
 from apps.fabric.reading import read_fabric
 from apps.fabric.reading.fabric import BadFabric
 from apps.nodes.importing import import_nodes
 from apps.nodes.inventory import Entry
-from apps.nodes.models import Node, Pod
+from apps.nodes.models import Cabling, Node, Pod
 from apps.reservations.models import Reservation
 from tests.fabric.cabling import fabric_of, ibnetdiscover, rails
 from tests.factories import after, book, make_image, make_nodes, names_in, rent, set_site
@@ -139,7 +138,7 @@ def test_an_old_inventory_cannot_undo_the_fabric(twelve):
     old = places()
     load(p=NAMES[:8], q=NAMES[8:])
     new = places()
-    with pytest.raises(BadTable, match="n009, pod: The imported fabric puts it in pod-2"):
+    with pytest.raises(BadTable, match="pod: The fabric puts n009 in pod-2"):
         inventory(old)
     assert places() == new
     inventory(new | {"n001": "pod-1/rack-9"})
@@ -154,7 +153,7 @@ def test_the_admin_previews_and_imports_and_only_operators_see_the_flags(
 ):
     cables = rails("p", NAMES[:8]) | rails("q", NAMES[8:])
     del cables["n002", "HCA-4"]
-    page = "/admin/fabric/cabling/import/"
+    page = "/admin/nodes/cabling/import/"
     client.force_login(operator.user)
     assert "neither" in client.post(page, {"file": SimpleUploadedFile("f", b"x")}).text
     preview = client.post(page, {"file": SimpleUploadedFile("f", ibnetdiscover(cables))})
@@ -165,7 +164,7 @@ def test_the_admin_previews_and_imports_and_only_operators_see_the_flags(
     confirmation = {"preview": preview.context["preview"]}
     assert "Imported: 12 matched" in client.post(page, confirmation, follow=True).text
     assert "has been used" in client.post(page, confirmation).text
-    flagged = client.get("/admin/fabric/cabling/?flagged=yes&q=leaf").text
+    flagged = client.get("/admin/nodes/cabling/?flagged=yes&q=leaf").text
     assert "n002" in flagged
     assert "n003" not in flagged
     (row,) = operator.get("/api/v1/cabling/?flagged=true").json()["results"]

@@ -7,9 +7,9 @@ from django.db.models import OuterRef, Q, Subquery
 from django.utils.text import slugify
 
 from apps.core.refusals import Refusal
-from apps.fabric.models import Cabling
 from apps.fabric.names import Names, plain
 from apps.nodes.lifecycle import RENTED, State
+from apps.nodes.models import Cabling
 from apps.provisioning.models import Handover
 from apps.reservations.models import Reservation
 

@@ -42,7 +42,7 @@ class Command(DatabaseCommand):
         if published:
             _wait_for(published / "catalogue.json")
             call_command("load_catalogue", published / "catalogue.json")
-            call_command("import_nodes", published / "inventory.csv")
+            call_command("import_nodes", published / "inventory.csv", "--keep-places")
 
 
 @transaction.atomic

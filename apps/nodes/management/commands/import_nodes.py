@@ -16,13 +16,22 @@ class Command(DatabaseCommand):
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("file", type=Path)
         parser.add_argument("--dry-run", action="store_true", help="say what would change")
+        parser.add_argument(
+            "--keep-places", action="store_true", help="leave known nodes in their pods and racks"
+        )
         parser.add_argument("--json", action="store_true", help="print one JSON document")
 
-    def handle(self, *, file: Path, dry_run: bool, json: bool, **options: Any) -> None:
+    def handle(
+        self, *, file: Path, dry_run: bool, keep_places: bool, json: bool, **options: Any
+    ) -> None:
         try:
             entries = read_inventory(read_file(file, limit_bytes=tables.MAX_BYTES))
             changes = import_nodes(
-                entries, actor="import_nodes", ca_folder=file.parent, dry_run=dry_run
+                entries,
+                actor="import_nodes",
+                ca_folder=file.parent,
+                dry_run=dry_run,
+                keep_places=keep_places,
             )
         except tables.BadTable as error:
             raise BadInput(f"Nothing was imported from {file}.\n{error}") from error

@@ -4,8 +4,6 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-    initial = True
-
     dependencies = [
         ("nodes", "0003_limits"),
     ]
@@ -56,32 +54,5 @@ class Migration(migrations.Migration):
             options={
                 "verbose_name_plural": "cabling",
             },
-        ),
-        migrations.CreateModel(
-            name="RackPart",
-            fields=[
-                (
-                    "id",
-                    models.BigAutoField(
-                        auto_created=True, primary_key=True, serialize=False, verbose_name="ID"
-                    ),
-                ),
-                (
-                    "rack",
-                    models.OneToOneField(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="+",
-                        to="nodes.rack",
-                    ),
-                ),
-                (
-                    "split_from",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.CASCADE,
-                        related_name="+",
-                        to="nodes.rack",
-                    ),
-                ),
-            ],
         ),
     ]

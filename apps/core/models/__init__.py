@@ -1,0 +1,21 @@
+from apps.core.models.messages import Delivery, Notice, Outgoing, Page, Pager, Webhook
+from apps.core.models.people import Tenant, Token, User
+from apps.core.models.records import AuditEntry, IdempotencyKey
+from apps.core.models.site import Clock, Singleton, Site
+
+__all__ = [
+    "AuditEntry",
+    "Clock",
+    "Delivery",
+    "IdempotencyKey",
+    "Notice",
+    "Outgoing",
+    "Page",
+    "Pager",
+    "Singleton",
+    "Site",
+    "Tenant",
+    "Token",
+    "User",
+    "Webhook",
+]

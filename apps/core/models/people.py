@@ -1,0 +1,50 @@
+import hashlib
+
+from django.contrib.auth.models import AbstractUser
+from django.db import models
+
+
+class Tenant(models.Model):
+    name = models.SlugField(unique=True)
+    quota_nodes = models.PositiveIntegerField(
+        "quota", null=True, blank=True, help_text="The most nodes booked at once. Blank: no limit."
+    )
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class User(AbstractUser):
+    """An operator (staff), or one of a tenant's people. Never both."""
+
+    tenant = models.ForeignKey(Tenant, models.PROTECT, null=True, blank=True, related_name="users")
+
+    class Meta:
+        constraints = [
+            models.CheckConstraint(
+                name="operator_or_tenant",
+                condition=models.Q(tenant=None) | models.Q(is_staff=False, is_superuser=False),
+                violation_error_message="A tenant's user cannot also be an operator.",
+            )
+        ]
+
+
+class Token(models.Model):
+    """An API token. Only its digest is kept; 256 random bits need no slow hash."""
+
+    user = models.ForeignKey(User, models.CASCADE, related_name="tokens")
+    digest = models.CharField(max_length=64, unique=True, editable=False)
+    name = models.CharField(max_length=100, blank=True, help_text="What it is for.")
+    read_only = models.BooleanField(default=False, help_text="It can change nothing.")
+    expires_at = models.DateTimeField(null=True, blank=True, help_text="Wall time. Blank: never.")
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return f"token {self.pk} of {self.user}"
+
+    @staticmethod
+    def digest_of(secret: str) -> str:
+        return hashlib.sha256(secret.encode()).hexdigest()

@@ -1,0 +1,116 @@
+from datetime import datetime, timedelta
+from typing import Self
+
+from django.contrib.postgres.fields import ArrayField
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db import models
+from django.utils import timezone
+
+from apps.core.subnets import check_subnet
+
+
+class Singleton(models.Model):
+    id = models.SmallIntegerField(primary_key=True, default=1, editable=False)
+
+    class Meta:
+        abstract = True
+        constraints = [models.CheckConstraint(name="one_%(class)s", condition=models.Q(id=1))]
+
+    @classmethod
+    def load(cls, *, for_update: bool = False) -> Self:
+        rows = cls._default_manager
+        return (rows.select_for_update() if for_update else rows).get_or_create(id=1)[0]
+
+
+class Site(Singleton):
+    power_cap_kw = models.FloatField(
+        "power cap, kW",
+        null=True,
+        blank=True,
+        validators=[MinValueValidator(0), MaxValueValidator(10**7)],
+        help_text="The most that all servers together may draw. Blank: no limit.",
+    )
+    spares_per_pod = models.PositiveSmallIntegerField(
+        default=2,
+        validators=[MaxValueValidator(1000)],
+        help_text="Healthy nodes that bookings leave free, to replace those that fail.",
+    )
+    turnaround_minutes = models.PositiveSmallIntegerField(
+        default=60,
+        validators=[MaxValueValidator(7 * 24 * 60)],
+        help_text="Kept between two bookings of a node: half to wipe it, half to deploy it.",
+    )
+    data_hold_hours = models.PositiveSmallIntegerField(
+        default=24,
+        validators=[MaxValueValidator(365 * 24)],
+        help_text="How long a node that fails under a tenant stays on, with its disks untouched.",
+    )
+    drain_grace_minutes = models.PositiveSmallIntegerField(
+        default=30,
+        validators=[MaxValueValidator(7 * 24 * 60)],
+        help_text="How long a tenant keeps a draining node once it has a replacement.",
+    )
+    swaps_per_hour = models.PositiveSmallIntegerField(
+        default=4,
+        validators=[MaxValueValidator(10_000)],
+        help_text="Replacements that a booking gets in an hour, for each 32 of its nodes, on the "
+        "tenant's word alone.",
+    )
+    own_networks = ArrayField(
+        models.TextField(validators=[check_subnet]),
+        default=list,
+        blank=True,
+        help_text="The site's public subnets, which tenants' webhooks are kept from.",
+    )
+    webhook_networks = ArrayField(
+        models.TextField(validators=[check_subnet]),
+        default=list,
+        blank=True,
+        help_text="Subnets that tenants' webhooks may reach though they are private or the site's.",
+    )
+    network_url = models.URLField(
+        "network automation",
+        max_length=500,
+        blank=True,
+        editable=False,
+        help_text="What moves nodes between networks. Without it, tenants are not kept apart.",
+    )
+    boot_networks = ArrayField(
+        models.TextField(),
+        default=list,
+        editable=False,
+        help_text="The subnets that may fetch a boot script. With none, any address may.",
+    )
+    sealed_network_token = models.TextField(blank=True, editable=False)
+
+    class Meta(Singleton.Meta):
+        verbose_name = verbose_name_plural = "site settings"
+
+    def __str__(self) -> str:
+        return "site settings"
+
+    @property
+    def turnaround(self) -> timedelta:
+        return timedelta(minutes=self.turnaround_minutes)
+
+    @property
+    def data_hold(self) -> timedelta:
+        return timedelta(hours=self.data_hold_hours)
+
+
+class Clock(Singleton):
+    """Defines fleet time. With equal anchors and speed 1, as outside the demo, it is wall time."""
+
+    wall_anchor = models.DateTimeField(default=datetime.fromisoformat("2000-01-01T00:00Z"))
+    fleet_anchor = models.DateTimeField(default=datetime.fromisoformat("2000-01-01T00:00Z"))
+    speed = models.FloatField(default=1)
+
+    def __str__(self) -> str:
+        return "fleet clock"
+
+    def at(self, wall: datetime) -> datetime:
+        return self.fleet_anchor + max(wall - self.wall_anchor, timedelta(0)) * self.speed
+
+    @property
+    def now(self) -> datetime:
+        return self.at(timezone.now())
