@@ -61,6 +61,7 @@ INSTALLED_APPS = [
     "gpufleet",
     "apps.core",
     "apps.nodes",
+    "apps.feeds",
     "apps.facility",
     "apps.attestation",
     "apps.provisioning",
@@ -175,5 +176,6 @@ LOGGING = {
         "django.request": {"level": "ERROR"},
         # What goes wrong with a BMC is reported once, on its node.
         "sushy": {"level": "CRITICAL"},
+        "pymodbus": {"level": "CRITICAL"},
     },
 }
