@@ -58,6 +58,32 @@ class Ledger(Singleton):
         return "energy ledger"
 
 
+class PriceCap(models.Model):
+    """A time for which a flexible booking was slowed for price. A booking's never overlap."""
+
+    reservation = models.ForeignKey(Reservation, models.PROTECT, related_name="price_caps")
+    starts_at = models.DateTimeField()
+    ends_at = models.DateTimeField()
+    share = models.FloatField(help_text="The part of its GPUs' power that was taken.")
+
+    class Meta:
+        constraints = [
+            models.CheckConstraint(
+                name="cap_has_a_length", condition=models.Q(ends_at__gt=F("starts_at"))
+            ),
+            models.CheckConstraint(
+                name="cap_takes_a_share", condition=models.Q(share__gt=0, share__lte=1)
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.share:.0%} from {self.starts_at}"
+
+    @property
+    def interval(self) -> Interval:
+        return Interval(self.starts_at, self.ends_at)
+
+
 class EntryQuerySet(models.QuerySet["Entry"]):
     def during(self, period: Interval) -> Self:
         """Gives each entry the `share` of it that lies in the period."""

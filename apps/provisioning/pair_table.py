@@ -15,6 +15,7 @@ from apps.core import clock
 from apps.nodes import actions as nodes
 from apps.nodes.lifecycle import Event, State
 from apps.nodes.models import Hold, Node, NodeQuerySet, Pod, Profile
+from apps.provisioning import postponing
 from apps.provisioning.burnin.pairing import Move, Seat, next_move
 from apps.provisioning.burnin.verdicts import Judgement, Verdict
 from apps.provisioning.models import BurnInResult, PairRun, PairSeat
@@ -39,20 +40,26 @@ def take_turn(node: Node, profile: Profile) -> PairRun | Judgement | None:
     if running := next((run for run in mine if not run.verdict), None):
         return running
 
+    held_back = set(peers.filter(postponing.held_back(clock.now())).values_list("pk", flat=True))
+    if node.pk in held_back and not me.is_cleared:
+        return None
+    seats = [_describe(seat, runs) for seat in others.values()]
+    paused = {seat.node for seat in seats if seat.node in held_back and not seat.is_busy}
+    free = peers.exclude(pk__in=held_back)
+    expected = free.exclude(pk__in=here.values("node")) | peers.filter(pk__in=paused)
     move = next_move(
         _describe(me, runs),
-        [_describe(seat, runs) for seat in others.values()],
-        more_are_coming=_more_are_coming(
-            me, node, profile, peers.exclude(pk__in=here.values("node"))
-        ),
+        [seat for seat in seats if seat.node not in paused],
+        more_are_coming=_more_are_coming(me, node, profile, expected),
     )
     partner = others[move.node] if isinstance(move, Seat) else None
     is_suspect = move == Move.NO_PARTNER and (bool(mine) or _was_slow_before(node))
     if is_suspect and not any(run.other_than(me).is_cleared for run in mine):
-        partner = _borrow_from(peers, node)
+        partner = _borrow_from(free, node)
     if partner:
         return PairRun.objects.create(leader=me, partner=partner)
-    if move == Move.WAIT:
+    # A suspect is not sent away for want of a partner that is only paused.
+    if move == Move.WAIT or (is_suspect and paused):
         return None
 
     PairSeat.objects.filter(pk=me.pk).update(has_left=True)
@@ -108,13 +115,13 @@ def _describe(seat: PairSeat, runs: list[PairRun]) -> Seat:
     )
 
 
-def _more_are_coming(me: PairSeat, node: Node, profile: Profile, unseated: QuerySet[Node]) -> bool:
+def _more_are_coming(me: PairSeat, node: Node, profile: Profile, expected: QuerySet[Node]) -> bool:
     """Nobody waits long, and nobody waits for a node whose hardware has stopped answering."""
     longest = timedelta(minutes=profile.burn_in_minutes) * SHARE_OF_BURN_IN_TO_WAIT
     if clock.now() > node.progress_at + longest and timezone.now() > me.taken_at + SHORTEST_WAIT:
         return False
     on_their_way = [State.FIRMWARE, State.IMAGING, State.BURNIN]
-    return unseated.filter(state__in=on_their_way, is_unresponsive=False).exists()
+    return expected.filter(state__in=on_their_way, is_unresponsive=False).exists()
 
 
 def _was_slow_before(node: Node) -> bool:

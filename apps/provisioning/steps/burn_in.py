@@ -11,30 +11,33 @@ from django.utils.crypto import salted_hmac
 from apps.nodes.agent_client import AgentRefused, AgentUnavailable
 from apps.nodes.lifecycle import Event
 from apps.nodes.models import Profile
-from apps.provisioning import pair_table
+from apps.provisioning import pair_table, postponing
 from apps.provisioning.burnin import dcgm, ibstat, nccl
 from apps.provisioning.burnin.verdicts import Judgement, Unreadable, Verdict
 from apps.provisioning.models import Boot, PairRun
-from apps.provisioning.steps.booting import running_service_boot
+from apps.provisioning.postponing import UNDER_WAY
+from apps.provisioning.steps.booting import boot_service_image, running_service_boot
 from apps.provisioning.work import Failed, Wait, WaitForAgent, Work
 
 LONGEST_TEST = timedelta(hours=2)
 MAX_OUTPUT_CHARACTERS = 100_000
 LEVEL_3_TESTS = ["memory", "diagnostic", "pcie", "targeted_stress", "targeted_power"]
+LIGHT_TESTS = ["ibstat"]
+INTERRUPTIONS = "interruptions"
 
 Judge = Callable[[str], Judgement]
 
 
 def burn_in(work: Work) -> Event:
-    boot, profile = running_service_boot(work), work.profile
+    boot, profile = _service_boot(work), work.profile
     if not work.node.progress and pair_table.is_lent(work.node):
         _test_in_pairs(work, boot)
         return Event.DONE
     for test, judge in _tests_alone(profile).items():
         if not work.noted(test):
-            order = {"test": test, "seconds": profile.burn_in_minutes * 60}
-            _conclude(work, boot, test, *_run(work, boot, f"{test} test", order, judge))
+            _conclude(work, boot, test, *_test_alone(work, boot, test, judge))
     if profile.min_pair_bandwidth_gbs and not work.noted(pair_table.TEST):
+        _begin_when_allowed(work, pair_table.TEST)
         _conclude(work, boot, pair_table.TEST, _test_in_pairs(work, boot), output="")
     if work.system.is_critical():
         raise Failed("Its BMC reports its health as critical. The BMC's event log says why.")
@@ -73,6 +76,40 @@ def _tests_alone(profile: Profile) -> dict[str, Judge]:
     return tests
 
 
+def _service_boot(work: Work) -> Boot:
+    """A cold boot is the one way to stop a test that also stops a tool stuck in the driver."""
+    if count := work.noted(INTERRUPTIONS):
+        boot_service_image(work, f"interruption {count}")
+    return running_service_boot(work)
+
+
+def _test_alone(work: Work, boot: Boot, test: str, judge: Judge) -> tuple[Judgement, str]:
+    is_heavy = test not in LIGHT_TESTS
+    if is_heavy:
+        _begin_when_allowed(work, test)
+    order = {"test": test, "seconds": work.profile.burn_in_minutes * 60}
+    try:
+        return _run(work, boot, f"{test} test", order, judge)
+    except (WaitForAgent, AgentUnavailable):
+        if not (is_heavy and postponing.is_interrupted(work.node, work.clock.now)):
+            raise
+    work.node.progress[UNDER_WAY] = ""
+    work.note(INTERRUPTIONS, (work.noted(INTERRUPTIONS) or 0) + 1)
+    return _test_alone(work, _service_boot(work), test, judge)
+
+
+def _begin_when_allowed(work: Work, test: str) -> None:
+    if work.noted(UNDER_WAY) != test:
+        _wait_if_hindered(work)
+        work.note(UNDER_WAY, test)
+
+
+def _wait_if_hindered(work: Work) -> None:
+    if hindrance := postponing.hindrance(work.node, work.clock.now):
+        work.patience = None
+        raise Wait(hindrance.what, until=hindrance.until)
+
+
 def _test_in_pairs(work: Work, boot: Boot) -> Judgement:
     while True:
         # The others have deadlines of their own, so waiting for them needs none.
@@ -85,6 +122,7 @@ def _test_in_pairs(work: Work, boot: Boot) -> Judgement:
             case PairRun() as run:
                 raise WaitForAgent(f"the pair test that {run.leader} leads")
             case None:
+                _wait_if_hindered(work)
                 raise Wait("the pod's pair tests")
 
 
