@@ -16,14 +16,23 @@ PERIOD_SECONDS = {
     Tick.FOLLOW_UP: 1,
     Tick.WATCH: 2,
     Tick.READ_METERS: 2,
+    Tick.POLL_FACILITY: 2,
     Tick.SETTLE_ENERGY: 10,
     Tick.UPDATE_TRACK_RECORD: 60,
+    Tick.FETCH_FEEDS: 10,
     Tick.SEND_PAGES: 5,
     Tick.SEND_WEBHOOKS: 5,
     Tick.FORGET_DELIVERIES: 3600,
     Tick.FORGET_IDEMPOTENCY_KEYS: 3600,
 }
-CALLING_OUT = [Tick.WORK, Tick.WATCH, Tick.READ_METERS, Tick.SEND_PAGES, Tick.SEND_WEBHOOKS]
+CALLING_OUT = [
+    Tick.WORK,
+    Tick.WATCH,
+    Tick.READ_METERS,
+    Tick.SEND_PAGES,
+    Tick.FETCH_FEEDS,
+    Tick.SEND_WEBHOOKS,
+]
 """These wait for other machines, so they are kept from the queue that replaces nodes."""
 
 app = Celery("gpufleet")

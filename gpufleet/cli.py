@@ -9,7 +9,16 @@ import django
 from django.core.management import execute_from_command_line, get_commands, load_command_class
 
 EVERYDAY = [
-    *("demo", "up", "load_catalogue", "import_nodes", "import_fabric", "probe", "explain"),
+    *(
+        "demo",
+        "up",
+        "load_catalogue",
+        "import_nodes",
+        "import_fabric",
+        "import_series",
+        "probe",
+        "explain",
+    ),
     *("verify", "drill", "bench", "rotate_key", "build_agent"),
 ]
 

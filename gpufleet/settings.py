@@ -29,6 +29,18 @@ REDIS_URL = env.str("REDIS_URL", default="")
 MONITORING_TOKEN = env.str("GPUFLEET_MONITORING_TOKEN", default="")
 MEDIA_ROOT = Path(env.str("GPUFLEET_STATE_DIR", default=".")).resolve() / "files"
 
+LIVE_FEEDS = env.bool("GPUFLEET_LIVE_FEEDS", default=False)
+FEED_TIMEOUT_SECONDS = 10.0
+PRICES_URL = env.str(
+    "GPUFLEET_PRICES_URL",
+    default="https://www.elprisetjustnu.se/api/v1/prices/{year}/{month}-{day}_{area}.json",
+)
+WEATHER_URL = env.str(
+    "GPUFLEET_WEATHER_URL",
+    default="https://opendata-download-metfcst.smhi.se/api/category/snow1g/version/1"
+    "/geotype/point/lon/{longitude}/lat/{latitude}/data.json",
+)
+
 # Commands such as `verify` run with no stack at all. Those that store anything check CONFIGURED.
 CONFIGURED = all(env.str(name, default="") for name in ("DATABASE_URL", "GPUFLEET_SECRET_KEY"))
 SECRET_KEY = env.str("GPUFLEET_SECRET_KEY", default=secrets.token_urlsafe())
@@ -161,6 +173,7 @@ SPECTACULAR_SETTINGS = {
         "CertificateKind": "apps.attestation.models.Certificate.Kind",
         "ReferenceKind": "apps.attestation.models.ReferenceValues.Kind",
         "IncidentState": "apps.remediation.models.Incident.State",
+        "ReplayKind": "apps.feeds.models.Replay.Kind",
         "ReservationState": "apps.reservations.models.Reservation.State",
     },
 }

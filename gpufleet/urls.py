@@ -11,6 +11,8 @@ from apps.core import health, notices_api, problems
 from apps.core.browsing.root import Root
 from apps.energy import api as energy
 from apps.fabric import api as fabric
+from apps.feeds import api as feeds
+from apps.feeds import replays_api
 from apps.hall import consumers, metrics
 from apps.hall import views as hall
 from apps.nodes import api as nodes
@@ -38,6 +40,7 @@ router.register("nodes", nodes.NodeViewSet)
 router.register("notices", notices_api.NoticeViewSet)
 router.register("pagers", notices_api.PagerViewSet)
 router.register("references", attestation.ReferenceViewSet)
+router.register("replays", replays_api.ReplayViewSet)
 router.register("reservations", reservations.ReservationViewSet)
 router.register("ssh-keys", keys_api.SshKeyViewSet)
 router.register("tenants", users_api.TenantViewSet)
@@ -59,6 +62,9 @@ api = [
     path("reservations/<uuid:pk>/report/", remediation.ReportView.as_view()),
     path("reservations/<uuid:pk>/exports/", fabric.ExportsView.as_view()),
     path("reservations/<uuid:pk>/exports/<str:name>/", fabric.ExportView.as_view()),
+    path("prices/", feeds.PricesView.as_view()),
+    path("weather/", feeds.WeatherView.as_view()),
+    path("feeds/", feeds.FeedsView.as_view()),
     path("clock/", core.ClockView.as_view()),
     path("site/", core.SiteView.as_view()),
     path("schema/", SpectacularAPIView.as_view(renderer_classes=SCHEMA_FORMS), name="schema"),

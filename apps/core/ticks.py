@@ -22,6 +22,8 @@ class Tick(StrEnum):
     WATCH = "remediation.watch"
     READ_METERS = "energy.read_meters"
     SETTLE_ENERGY = "energy.settle"
+    POLL_FACILITY = "facility.poll"
+    FETCH_FEEDS = "feeds.fetch"
     SEND_PAGES = "core.send_pages"
     SEND_WEBHOOKS = "tenants.send_webhooks"
     FORGET_DELIVERIES = "tenants.forget_deliveries"

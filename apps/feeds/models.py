@@ -1,7 +1,9 @@
 from django.core.validators import MaxValueValidator, MinValueValidator, RegexValidator
 from django.db import models
 
+from apps.core import clock
 from apps.core.models import Singleton
+from apps.feeds.series import DAY, swedish_day
 
 
 class FeedSettings(Singleton):
@@ -49,6 +51,17 @@ class Replay(models.Model):
 
     def __str__(self) -> str:
         return f"replay {self.pk}"
+
+    @property
+    def summary(self) -> str:
+        lead = f"Replay {self.pk}" if self.pk else "Dry run, nothing saved"
+        source = ", ".join(filter(None, [self.form, self.area]))
+        recorded = swedish_day(max(self.starts_at, clock.now())) - self.shift_days * DAY
+        return (
+            f"{lead}: {self.kind} ({source}), {self.count:,} values from "
+            f"{self.starts_at:%Y-%m-%d %H:%M} to {self.ends_at:%Y-%m-%d %H:%M} UTC in fleet time, "
+            f"beginning with the recorded {recorded:%A %Y-%m-%d}."
+        )
 
 
 class Price(models.Model):

@@ -10,6 +10,7 @@ from apps.attestation.evidence.event_log import EventLog
 from apps.core.text import decode
 from apps.fabric.layout import lay_out
 from apps.fabric.reading import read_fabric
+from apps.feeds.explaining import explain_prices, explain_weather
 from apps.hall.saved_gpu_reports import SavedReport, read_saved_reports
 from apps.nodes.inventory import read_inventory
 from apps.provisioning.burnin import dcgm, ibstat, nccl
@@ -116,4 +117,6 @@ READERS: dict[str, Callable[[File], Reading]] = {
     "event-log": _event_log,
     "gpu-evidence": _gpu_evidence,
     "fabric": _fabric,
+    "prices": lambda file: explain_prices(file.content),
+    "weather": lambda file: explain_weather(file.content),
 }

@@ -81,6 +81,7 @@ class Stack:
             "GPUFLEET_MONITORING_TOKEN": record.monitoring_token,
             "GPUFLEET_ALLOWED_HOSTS": _allowed_hosts(direct_url),
             "GPUFLEET_DEMO": "true" if options.demo else "false",
+            "GPUFLEET_LIVE_FEEDS": "true" if options.live_feeds else "false",
         }
 
     def run(self) -> None:

@@ -26,6 +26,7 @@ class Options:
     port: int | None
     listen: str
     monitoring: bool
+    live_feeds: bool = False
     url: str = ""
     demo: DemoOptions | None = None
     database_url: str = field(default="", repr=False)
@@ -58,6 +59,11 @@ def add_shared_arguments(parser: ArgumentParser) -> None:
         action="store_false",
         dest="monitoring",
         help="start no Prometheus and no Alertmanager, as for a site that runs its own",
+    )
+    parser.add_argument(
+        "--live-feeds",
+        action="store_true",
+        help="fetch the weather and the electricity price from the public services",
     )
 
 

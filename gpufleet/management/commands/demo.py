@@ -44,6 +44,7 @@ class Command(GpufleetCommand):
                 port=options["port"],
                 listen=options["listen"],
                 monitoring=options["monitoring"],
+                live_feeds=options["live_feeds"],
                 demo=demo,
             )
         )

@@ -36,6 +36,7 @@ class Command(GpufleetCommand):
                 port=options["port"],
                 listen=options["listen"],
                 monitoring=options["monitoring"],
+                live_feeds=options["live_feeds"],
                 url=options["url"] or "",
                 database_url=os.environ.get("DATABASE_URL", ""),
                 redis_url=os.environ.get("REDIS_URL", ""),

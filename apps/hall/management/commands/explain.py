@@ -7,6 +7,7 @@ from apps.attestation.evidence import EvidenceError
 from apps.core.commands import BadInput, GpufleetCommand, read_file
 from apps.core.tables import BadTable
 from apps.fabric.reading.fabric import BadFabric
+from apps.feeds.series import BadSeries
 from apps.hall.explanations import READERS, File, Reading
 from apps.provisioning.burnin.verdicts import Unreadable
 
@@ -32,7 +33,7 @@ class Command(GpufleetCommand):
             raise BadInput("--chain goes only with gpu-evidence.")
         try:
             reading = READERS[kind](File(file, read_file(file, limit_bytes=MAX_BYTES), chain))
-        except (BadFabric, BadTable, EvidenceError, Unreadable) as error:
+        except (BadFabric, BadSeries, BadTable, EvidenceError, Unreadable) as error:
             raise BadInput(f"{file} cannot be read as {kind}.\n{error}") from error
         if json:
             self.print_json(reading)
