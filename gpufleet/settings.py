@@ -82,6 +82,7 @@ INSTALLED_APPS = [
     "apps.fabric",
     "apps.remediation",
     "apps.energy",
+    "apps.shedding",
     "apps.hall",
     "django.contrib.admin",
     "django.contrib.auth",

@@ -30,6 +30,7 @@ class Blueprint:
     port: int
     hall_seed: bytes = field(repr=False)
     gpus_report: bool = True
+    replacements: int = 0  # Of its GPUs, disks and TPM, all at once.
 
     @property
     def name(self) -> str:
@@ -46,6 +47,10 @@ class Blueprint:
     @property
     def pod(self) -> int:
         return (self.number - 1) // NODES_PER_POD + 1
+
+    @property
+    def row(self) -> str:
+        return f"row-{self.pod}"
 
     @property
     def rack(self) -> int:
@@ -79,7 +84,13 @@ class Blueprint:
 
     @property
     def disk_serials(self) -> list[str]:
-        return [f"{self.serial}D{position}" for position in range(DISKS)]
+        return [
+            f"{self.serial}D{self.replacements * DISKS + position}" for position in range(DISKS)
+        ]
+
+    @property
+    def tpm_seed(self) -> bytes:
+        return self.secret(f"TPM seed {self.replacements}" if self.replacements else "TPM seed")
 
     @property
     def gpus(self) -> list[Gpu]:
@@ -87,7 +98,7 @@ class Blueprint:
 
     def gpu(self, index: int, swapped: bool = False) -> Gpu:
         """The GPU that the factory put in this slot, or the one that somebody swapped in."""
-        batch = 16501 if swapped else 16500
+        batch = 16500 + 2 * self.replacements + swapped
         serial = f"{batch}{self.number:07}{index}"
         unique_id = f"GPU-{uuid.uuid5(uuid.NAMESPACE_OID, serial)}"
         return Gpu(index, unique_id, serial, GPU_MODEL, GPU_SLOTS[index])

@@ -17,7 +17,7 @@ from simulators.blueprint import Blueprint
 from simulators.clock import Clock
 from simulators.disks import SECTOR_BYTES, FileDisk
 from simulators.gpu_events import SimulatedGpuEvents
-from simulators.gpus import SimulatedGpus
+from simulators.gpus import Inlet, SimulatedGpus
 from simulators.host_state import HostState, RunningSystem
 from simulators.kernel_log import FileKernelLog, xid_line
 from simulators.links import SimulatedLinks
@@ -56,6 +56,7 @@ class Boot:
         modules: Sequence[GpuModule],
         disk_paths: Sequence[Path],
         memory: Path,
+        inlet: Inlet,
     ) -> None:
         memory.mkdir(parents=True, exist_ok=True)
         self._blueprint = blueprint
@@ -67,7 +68,7 @@ class Boot:
             FileDisk(disk_paths[position], serial, position, state, self._uptime)
             for position, serial in enumerate(blueprint.disk_serials)
         ]
-        self.gpus = SimulatedGpus(blueprint, modules, state)
+        self.gpus = SimulatedGpus(blueprint, modules, state, inlet)
         self.kernel_log = FileKernelLog(memory / "kernel.log")
         self.agent: Agent | None = None
         self._gpu_events = SimulatedGpuEvents()
@@ -189,7 +190,7 @@ class Boot:
 def _measured(
     blueprint: Blueprint, system: RunningSystem, image: bytes, implant: bytes | None = None
 ) -> SoftwareTpm:
-    tpm = SoftwareTpm(blueprint.secret("TPM seed"))
+    tpm = SoftwareTpm(blueprint.tpm_seed)
     measure_boot(
         tpm,
         model=blueprint.model,

@@ -42,7 +42,9 @@ class FleetClock:
         self._offset = -math.inf
 
     def start(self) -> None:
-        threading.Thread(target=self._follow, name="clock", daemon=True).start()
+        """With no token to ask with, it runs on wall time."""
+        if self._control_plane.token:
+            threading.Thread(target=self._follow, name="clock", daemon=True).start()
         threading.Thread(target=self._ring_alarms, name="alarms", daemon=True).start()
 
     def call_later(self, fleet_seconds: float, callback: Callable[[], None]) -> None:

@@ -7,8 +7,10 @@ from typing import Any
 from agent import fields
 from agent.http import App, HttpError, Request, Response, json_response
 from simulators.blueprint import DISKS, GPU_SLOTS
+from simulators.facility import Facility
 from simulators.host import Host, HostIsOff
 from simulators.random_faults import RandomFaults
+from simulators.row import Row, RowFaults
 
 # Each kind of fault, with the fields that it takes.
 FAULT_KINDS = {
@@ -43,12 +45,19 @@ FAULT_KINDS = {
     "agent_stopped": (),
     "bmc_critical": (),
 }
+ROUTES = (
+    "/hosts/NAME, /hosts/NAME/faults, /hosts/NAME/replacement, /rows/NAME, /rows/NAME/faults, "
+    "/site and /random-faults"
+)
 XID_CODES = range(1, 100_000)
 MAX_LINE_CHARACTERS = 8192
 
 
 class ControlApi:
-    def __init__(self, hosts: Sequence[Host], network: App, random_faults: RandomFaults) -> None:
+    def __init__(
+        self, hosts: Sequence[Host], network: App, random_faults: RandomFaults, facility: Facility
+    ) -> None:
+        self._facility = facility
         self._random_faults = random_faults
         self._network = network
         self._hosts = {host.name: host for host in hosts}
@@ -67,17 +76,41 @@ class ControlApi:
             case "DELETE", ["hosts", name, "faults"]:
                 self._host(name).clear_faults()
                 return _ground_truth(self._host(name))
+            case "POST", ["hosts", name, "replacement"]:
+                self._host(name).replace_parts()
+                return _ground_truth(self._host(name))
+            case "GET", ["site"]:
+                return json_response(asdict(self._facility.site_now()))
+            case "GET", ["rows", name]:
+                return json_response(asdict(self._row(name).now()))
+            case "POST", ["rows", name, "faults"]:
+                row = self._row(name)
+                return self._set_faults(row, row.faults.with_one(request.json()))
+            case "DELETE", ["rows", name, "faults"]:
+                return self._set_faults(self._row(name), RowFaults())
             case "GET", ["random-faults"]:
                 return json_response(asdict(self._random_faults.settings))
             case "PUT", ["random-faults"]:
                 return json_response(asdict(self._random_faults.configure(request.json())))
             case _, ["random-faults"]:
                 return _not_allowed("GET, PUT")
-            case _, ["healthz"] | ["hosts", _]:
+            case _, ["healthz" | "site"] | ["hosts" | "rows", _]:
                 return _not_allowed("GET")
-            case _, ["hosts", _, "faults"]:
+            case _, ["hosts", _, "replacement"]:
+                return _not_allowed("POST")
+            case _, ["hosts" | "rows", _, "faults"]:
                 return _not_allowed("POST, DELETE")
-        raise HttpError(404, "The routes are /hosts/NAME, /hosts/NAME/faults and /random-faults.")
+        raise HttpError(404, f"The routes are {ROUTES}.")
+
+    def _row(self, name: str) -> Row:
+        if name not in (rows := self._facility.rows):
+            raise HttpError(404, f"There is no row {name}. This hall has row-1 to row-{len(rows)}.")
+        return rows[name]
+
+    def _set_faults(self, row: Row, faults: RowFaults) -> Response:
+        row.set_faults(faults)
+        self._facility.save()
+        return json_response(asdict(row.now()))
 
     def _host(self, name: str) -> Host:
         if name not in self._hosts:
@@ -104,6 +137,8 @@ def _ground_truth(host: Host) -> Response:
             "resets": host.resets,
             "flashes": host.flashes,
             "firmware": host.firmware,
+            "watts": host.power_watts,
+            "gpu_power_limits_watts": [gpu.power_limit_watts for gpu in host.gpus],
         }
     )
 

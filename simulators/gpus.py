@@ -1,15 +1,17 @@
-"""Eight H100s, whose heat and power follow their load."""
+"""Eight H100s, whose heat and power follow their load and the air that they breathe."""
 
 import math
 import threading
 import time
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from agent.hardware import Gpu, GpuReport, GpuSample, Reading
 from agent.kernel_log import DOUBLE_BIT_ERROR_XID, FALLEN_OFF_THE_BUS
 from simulators.blueprint import Blueprint
 from simulators.gpu_attestation import signed_report
 from simulators.gpu_firmware import GpuFirmware
+from simulators.heat import SUPPLY_CELSIUS, gpu_celsius
 from simulators.host_state import Faults, HostState
 from simulators.machine import GpuModule
 
@@ -26,10 +28,20 @@ NVLINK_ERROR_RATES = {
 }
 
 
+@dataclass
+class Inlet:
+    celsius: float = SUPPLY_CELSIUS
+
+
 class SimulatedGpus:
     def __init__(
-        self, blueprint: Blueprint, modules: Sequence[GpuModule], state: HostState
+        self,
+        blueprint: Blueprint,
+        modules: Sequence[GpuModule],
+        state: HostState,
+        inlet: Inlet | None = None,
     ) -> None:
+        self._inlet = inlet or Inlet()
         self._blueprint = blueprint
         self._gpus = blueprint.gpus
         self._modules = modules
@@ -74,9 +86,8 @@ class SimulatedGpus:
         return min(wanted, self._modules[gpu.index].power_limit_watts)
 
     def celsius(self, gpu: Gpu) -> int:
-        if gpu.index in self.faults.overheats:
-            return OVERHEATED_CELSIUS
-        return round(25 + gpu.index % 4 + self.watts(gpu) / 15)
+        celsius = round(gpu_celsius(self._inlet.celsius, self.watts(gpu), gpu.index))
+        return max(celsius, OVERHEATED_CELSIUS) if gpu.index in self.faults.overheats else celsius
 
     def notice_faults(self) -> None:
         """Wakes a call that hangs, in case it no longer has to."""

@@ -3,7 +3,6 @@
 import hmac
 import secrets
 from dataclasses import dataclass, field
-from functools import cache, partial
 from pathlib import Path
 
 from agent import store
@@ -13,11 +12,14 @@ from simulators.bmc import PERSONALITIES, Bmc, factory_tls
 from simulators.boot import Site
 from simulators.clock import FleetClock, InstantClock
 from simulators.control import ControlApi
+from simulators.facility import Facility
+from simulators.gateways import register_map, serve_modbus
 from simulators.host import Host
 from simulators.listeners import Listeners
 from simulators.network import PREFIX, NetworkAutomation
 from simulators.published import CATALOGUE, publish
 from simulators.random_faults import RandomFaults
+from simulators.weather import Weather
 
 PROFILE_WITHOUT_GPU_REPORTS = "hpe-xd685"
 
@@ -36,10 +38,12 @@ def open_hall(options: HallOptions) -> Listeners:
     published = options.state_dir / "published"
     (published / CATALOGUE).unlink(missing_ok=True)
     seed, former_urls = _recall(options)
-    # An instant hall asks the time only once random faults are switched on.
-    fleet_clock = cache(partial(_start_clock, options))
+    control_plane = Uplink(options.control_url, options.clock_token)
+    fleet_clock, weather = FleetClock(control_plane), Weather(control_plane)
+    fleet_clock.start()
+    weather.start()
     site = Site(
-        InstantClock() if options.instant else fleet_clock(), options.control_url, former_urls
+        InstantClock() if options.instant else fleet_clock, options.control_url, former_urls
     )
     blueprints = [_blueprint(n, options.port, seed) for n in range(1, options.nodes + 1)]
     hosts = [Host(plan, site, options.state_dir / "hosts" / plan.name) for plan in blueprints]
@@ -55,13 +59,16 @@ def open_hall(options: HallOptions) -> Listeners:
         listeners.add(plan.host_address, options.port, host.serve_agent)
     token = hmac.digest(seed, b"network automation", "sha256").hex()
     network = {"url": f"http://127.0.0.1:{options.port}{PREFIX}", "token": token}
-    publish(published, blueprints, network, instant=options.instant)
     random_faults = RandomFaults(hosts, fleet_clock, options.state_dir / "random-faults.json")
-    control = ControlApi(hosts, NetworkAutomation(hosts, token), random_faults)
+    facility = Facility(hosts, fleet_clock, weather, options.state_dir / "facility.json")
+    control = ControlApi(hosts, NetworkAutomation(hosts, token), random_faults, facility)
     listeners.add("127.0.0.1", options.port, control)
     for host in hosts:
         host.resume()
     random_faults.resume()
+    facility.start()
+    equipment = register_map(serve_modbus(facility, options.port), options.port)
+    publish(published, blueprints, network, equipment, instant=options.instant)
     return listeners
 
 
@@ -72,12 +79,6 @@ def _recall(options: HallOptions) -> tuple[bytes, list[str]]:
     hall["control_urls"] = sorted({*hall["control_urls"], options.control_url})
     store.save(path, hall)
     return bytes.fromhex(hall["seed"]), hall["control_urls"]
-
-
-def _start_clock(options: HallOptions) -> FleetClock:
-    clock = FleetClock(Uplink(options.control_url, options.clock_token))
-    clock.start()
-    return clock
 
 
 def _blueprint(number: int, port: int, seed: bytes) -> Blueprint:

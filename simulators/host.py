@@ -1,22 +1,20 @@
-"""One simulated server: the Machine that its BMC controls, and the port of its agent."""
+"""One simulated server: the Machine that its BMC switches on and off, and what then runs."""
 
 import shutil
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 
 from agent.http import Request, Response
-from agent.node import Mode
-from simulators.blueprint import DISKS, GPU_SLOTS, PEAK_WATTS, Blueprint
+from simulators.blueprint import GPU_SLOTS, PEAK_WATTS, Blueprint
 from simulators.boot import Boot, Site
-from simulators.disks import holds_tenant_data
 from simulators.firmware import Firmware
-from simulators.gpus import FULL_WATTS
-from simulators.host_state import Attachment, Faults, HostState
-from simulators.machine import BadFirmwareImage, BootDevice, GpuModule
+from simulators.gpus import FULL_WATTS, Inlet
+from simulators.host_state import Faults
+from simulators.machine import BadFirmwareImage, BootDevice
 from simulators.network_boot import ToldToPowerOff
+from simulators.parts import Parts
 from simulators.uptime import PowerLost
 
 FLASH_SECONDS = 300
@@ -30,39 +28,13 @@ class HostIsOff(Exception):
     pass
 
 
-class Host:
+class Host(Parts):
     def __init__(self, blueprint: Blueprint, site: Site, directory: Path) -> None:
-        self.blueprint = blueprint
-        self.name, self.serial, self.mac = blueprint.name, blueprint.serial, blueprint.mac
-        self._modules = [GpuModule(gpu.model, gpu.serial) for gpu in blueprint.gpus]
+        super().__init__(blueprint, directory)
+        self.inlet = Inlet()
         self._site = site
-        self._state_file = directory / "state.json"
         self._memory = directory / "memory"
-        self._disk_paths = [directory / f"nvme{position}n1" for position in range(DISKS)]
-        self._lock = threading.Lock()
-        self._state = HostState.load(self._state_file) or HostState(
-            firmware=blueprint.firmware_as_delivered
-        )
         self._boot: Boot | None = None
-        for module in self._modules:
-            limits_watts = self._state.gpu_limits_watts
-            module.power_limit_watts = limits_watts.get(module.serial, module.power_limit_watts)
-
-    @property
-    def gpus(self) -> list[GpuModule]:
-        faults, modules = self._state.faults, list(self._modules)
-        for index in faults.gpu_swapped:
-            serial = self.blueprint.gpu(index, swapped=True).serial
-            modules[index] = replace(modules[index], serial=serial)
-        return modules[:-1] if faults.missing_gpu else modules
-
-    @property
-    def firmware(self) -> Mapping[str, str]:
-        return dict(self._state.firmware)
-
-    @property
-    def powered(self) -> bool:
-        return self._state.powered
 
     @property
     def power_watts(self) -> float:
@@ -72,50 +44,10 @@ class Host:
         return chassis + sum(map(boot.gpus.watts, boot.gpus.installed))
 
     @property
-    def critical(self) -> bool:
-        return self._state.faults.seen_by_the_bmc
-
-    @property
-    def bmc_down(self) -> bool:
-        return self._state.faults.bmc_down
-
-    @property
-    def bmc_hangs(self) -> bool:
-        return self._state.faults.bmc_hangs
-
-    @property
-    def host_access_to_bmc(self) -> bool:
-        return self._state.host_access_to_bmc
-
-    @property
-    def network_down(self) -> bool:
-        return self._state.faults.network_down
-
-    @property
-    def tenant_network(self) -> str | None:
-        return self._state.attachment.tenant
-
-    @property
-    def implant(self) -> bool:
-        return self._state.faults.firmware_implant or self._state.faults.kernel_implant
-
-    @property
-    def flashes(self) -> int:
-        return self._state.flashes
-
-    @property
-    def resets(self) -> int:
-        """Power commands received, whether or not they changed anything."""
-        return self._state.resets
-
-    @property
-    def tenant_data(self) -> bool:
-        return any(map(holds_tenant_data, self._disk_paths))
-
-    @property
-    def rented(self) -> bool:
-        system = self._state.system
-        return system is not None and system.mode == Mode.REPORT_ONLY
+    def hottest_gpu_celsius(self) -> float:
+        if not (boot := self._boot):
+            return self.inlet.celsius
+        return max(map(boot.gpus.celsius, boot.gpus.installed))
 
     def gpu_celsius(self, index: int) -> int | None:
         """None unless a running system can see that GPU."""
@@ -144,14 +76,15 @@ class Host:
             state.resets += 1
             self._stop()
 
-    def allow_host_access_to_bmc(self, allowed: bool) -> None:
+    def replace_parts(self) -> None:
+        """New GPUs, disks and TPM, in the same chassis. It is left off, and sound."""
         with self._changing() as state:
-            state.host_access_to_bmc = allowed
-
-    def limit_gpu_power(self, index: int, watts: int) -> None:
-        module = self._modules[index]
-        with self._changing() as state:
-            module.power_limit_watts = state.gpu_limits_watts[module.serial] = watts
+            self._stop()
+            for path in self._disk_paths:
+                path.unlink(missing_ok=True)
+            state.replacements += 1
+            state.faults, state.gpu_limits_watts = Faults(), {}
+            self._fit_parts()
 
     def flash(self, image: bytes) -> None:
         firmware = Firmware.from_bytes(image)
@@ -163,13 +96,6 @@ class Host:
         with self._changing() as state:
             state.firmware[firmware.component] = firmware.version
             state.flashes += 1
-
-    def attach(self, attachment: Attachment) -> bool:
-        """False if a later order has overtaken this one."""
-        with self._changing() as state:
-            if attachment.ordered_at >= state.attachment.ordered_at:
-                state.attachment = attachment
-            return state.attachment == attachment
 
     def serve_agent(self, request: Request) -> Response:
         boot = self._boot
@@ -206,12 +132,6 @@ class Host:
             if state.system:
                 self._running().raise_xid(code, GPU_SLOTS[gpu])
 
-    @contextmanager
-    def _changing(self) -> Iterator[HostState]:
-        with self._lock:
-            yield self._state
-            self._state.save(self._state_file)
-
     def _running(self) -> Boot:
         if not self._boot:
             raise HostIsOff(f"{self.name} is powered off, so it has no kernel log. Power it on.")
@@ -219,7 +139,13 @@ class Host:
 
     def _start(self) -> None:
         self._boot = Boot(
-            self.blueprint, self._state, self._site, self._modules, self._disk_paths, self._memory
+            self.blueprint,
+            self._state,
+            self._site,
+            self._modules,
+            self._disk_paths,
+            self._memory,
+            self.inlet,
         )
         if self._state.system:
             self._boot.run(self._state.system)

@@ -83,6 +83,7 @@ class HostState:
     network_first: bool = False
     resets: int = 0
     flashes: int = 0
+    replacements: int = 0
     host_access_to_bmc: bool = True
     gpu_limits_watts: dict[str, int] = field(default_factory=dict)  # By serial, once set.
     firmware: dict[str, str] = field(default_factory=FACTORY_VERSIONS.copy)

@@ -36,7 +36,12 @@ TENANT_IMAGE = (
 
 
 def publish(
-    directory: Path, blueprints: Sequence[Blueprint], network: dict[str, str], *, instant: bool
+    directory: Path,
+    blueprints: Sequence[Blueprint],
+    network: dict[str, str],
+    facility: dict[str, Any],
+    *,
+    instant: bool,
 ) -> None:
     """The catalogue comes last, so that a reader who sees it can read the rest."""
     store.replace(directory / "inventory.csv", _inventory(blueprints).encode())
@@ -45,6 +50,7 @@ def publish(
     rims = _rim_files(directory)
     catalogue = {
         "network_automation": network,
+        "facility": facility,
         "service_image": _file(directory, "service.efi", SERVICE_IMAGE),
         "images": [
             {
@@ -70,7 +76,7 @@ def _inventory(blueprints: Sequence[Blueprint]) -> str:
             "pod": f"pod-{blueprint.pod}",
             "rack": f"rack-{blueprint.rack:02}",
             "unit": blueprint.unit,
-            "row": f"row-{blueprint.pod}",
+            "row": blueprint.row,
             "serial": blueprint.serial,
             "profile": blueprint.profile,
             "bmc_url": blueprint.bmc_url,

@@ -2,7 +2,7 @@
 
 import logging
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
@@ -42,7 +42,7 @@ class Settings:
 class RandomFaults:
     """Only a new seed starts the draws over, so a pause or a restart repeats no fault."""
 
-    def __init__(self, hosts: Sequence[Host], clock: Callable[[], FleetClock], path: Path) -> None:
+    def __init__(self, hosts: Sequence[Host], clock: FleetClock, path: Path) -> None:
         self._hosts = hosts
         self._clock = clock
         self._path = path
@@ -73,7 +73,7 @@ class RandomFaults:
         self._bell = SimpleQueue()
         if self.settings.enabled:
             seed, rate = self.settings.seed, self.settings.per_1000_node_days
-            chances, clock = draws(seed, len(self._hosts), rate, self._drawn), self._clock()
+            chances, clock = draws(seed, len(self._hosts), rate, self._drawn), self._clock
             work = partial(self._run, chances, clock, clock.elapsed(), self._bell)
             threading.Thread(target=work, name="random faults", daemon=True).start()
 

@@ -8,6 +8,7 @@ import time
 import requests
 from django.core.management import call_command
 
+from apps.facility.polling import poll
 from apps.nodes import actions
 from apps.nodes.models import Node
 from apps.provisioning import runner
@@ -31,6 +32,7 @@ class SmallHall:
             self._wait((self.published / "catalogue.json").exists)
             call_command("load_catalogue", self.published / "catalogue.json", stdout=io.StringIO())
             call_command("import_nodes", self.published / "inventory.csv", stdout=io.StringIO())
+            self.poll_facility()
         except BaseException:
             self.__exit__()
             raise
@@ -53,6 +55,10 @@ class SmallHall:
     def clear_faults(self, node):
         requests.delete(f"{self.url}/hosts/{node}/faults", timeout=10).raise_for_status()
 
+    def poll_facility(self):
+        poll()
+        self._polled_at = time.monotonic()
+
     def provision(self, count=1):
         """Returns the nodes as they are when they have come to rest."""
         numbers = range(1, count + 1)
@@ -65,6 +71,8 @@ class SmallHall:
 
     def run_until(self, condition):
         def after_a_round():
+            if time.monotonic() - self._polled_at > 2:
+                self.poll_facility()
             reconciler.reconcile_all()
             runner.work_while_due()
             reconciler.reconcile_all()

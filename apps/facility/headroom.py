@@ -1,8 +1,12 @@
 """What the building can give to bookings."""
 
-from apps.facility.models import Row
+from apps.facility import readings
 
 
 def cooling_watts() -> dict[str, float]:
-    """By row. A row that is not listed has no limit."""
-    return {name: 1000 * kw for name, kw in Row.objects.values_list("name", "cooling_kw")}
+    """By row. A row that is closed has 0, and one that is not listed has no limit."""
+    limits = {
+        name: 0 if row.closed_because else row.cooling_watts
+        for name, row in readings.rows().items()
+    }
+    return {name: watts for name, watts in limits.items() if watts is not None}

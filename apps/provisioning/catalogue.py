@@ -21,6 +21,7 @@ from apps.core.audit import Actor
 from apps.core.models import Site
 from apps.core.parsing import Body
 from apps.core.text import decode
+from apps.facility.register_map import FacilityEntry, load_facility
 from apps.nodes.models import Profile
 from apps.provisioning.models import FirmwareBuild, Image, ServiceImage, StoredFile, targets_of
 
@@ -97,6 +98,7 @@ class NetworkAutomationEntry(Body):
 class Catalogue(Body):
     network_automation = NetworkAutomationEntry(required=False)
     boot_networks = serializers.ListField(child=Subnet(), required=False)
+    facility = FacilityEntry(required=False)
     service_image = FileBeside(required=False)
     images = ImageEntry(many=True, default=list)
     roots = RootEntry(many=True, default=list)
@@ -118,6 +120,8 @@ def load_catalogue(catalogue: dict[str, Any], *, actor: Actor) -> None:
         set_network_automation(network["url"].rstrip("/"), network["token"], actor=actor)
     if (subnets := catalogue.get("boot_networks")) not in (None, Site.load().boot_networks):
         change_site({"boot_networks": subnets}, actor=actor)
+    if facility := catalogue.get("facility"):
+        load_facility(**facility, actor=actor)
     if path := catalogue.get("service_image"):
         newest = ServiceImage.objects.last()
         if newest is None or newest.sha256 != _sha256(path):

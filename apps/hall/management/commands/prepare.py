@@ -14,6 +14,7 @@ from apps.attestation.models import CertificateKey
 from apps.core import actions
 from apps.core.commands import BadInput, DatabaseCommand
 from apps.core.models import Site, Tenant, User
+from apps.facility.polling import poll
 from apps.remediation.models import Breaker
 
 ACTOR = "launcher"
@@ -43,6 +44,7 @@ class Command(DatabaseCommand):
             _wait_for(published / "catalogue.json")
             call_command("load_catalogue", published / "catalogue.json")
             call_command("import_nodes", published / "inventory.csv", "--keep-places")
+        poll()  # Or every row would be closed until the first beat.
 
 
 @transaction.atomic

@@ -1,0 +1,117 @@
+"""What a server is even when nothing runs on it: its parts, its settings and its faults."""
+
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from agent.node import Mode
+from simulators.blueprint import DISKS, Blueprint
+from simulators.disks import holds_tenant_data
+from simulators.host_state import Attachment, HostState
+from simulators.machine import GpuModule
+
+
+class Parts:
+    def __init__(self, blueprint: Blueprint, directory: Path) -> None:
+        self.blueprint = blueprint
+        self.name, self.serial, self.mac = blueprint.name, blueprint.serial, blueprint.mac
+        self._state_file = directory / "state.json"
+        self._disk_paths = [directory / f"nvme{position}n1" for position in range(DISKS)]
+        self._lock = threading.Lock()
+        self._state = HostState.load(self._state_file) or HostState(
+            firmware=blueprint.firmware_as_delivered
+        )
+        self._fit_parts()
+
+    @property
+    def gpus(self) -> list[GpuModule]:
+        faults, modules = self._state.faults, list(self._modules)
+        for index in faults.gpu_swapped:
+            serial = self.blueprint.gpu(index, swapped=True).serial
+            modules[index] = replace(modules[index], serial=serial)
+        return modules[:-1] if faults.missing_gpu else modules
+
+    @property
+    def firmware(self) -> Mapping[str, str]:
+        return dict(self._state.firmware)
+
+    @property
+    def powered(self) -> bool:
+        return self._state.powered
+
+    @property
+    def critical(self) -> bool:
+        return self._state.faults.seen_by_the_bmc
+
+    @property
+    def bmc_down(self) -> bool:
+        return self._state.faults.bmc_down
+
+    @property
+    def bmc_hangs(self) -> bool:
+        return self._state.faults.bmc_hangs
+
+    @property
+    def host_access_to_bmc(self) -> bool:
+        return self._state.host_access_to_bmc
+
+    @property
+    def network_down(self) -> bool:
+        return self._state.faults.network_down
+
+    @property
+    def tenant_network(self) -> str | None:
+        return self._state.attachment.tenant
+
+    @property
+    def implant(self) -> bool:
+        return self._state.faults.firmware_implant or self._state.faults.kernel_implant
+
+    @property
+    def flashes(self) -> int:
+        return self._state.flashes
+
+    @property
+    def resets(self) -> int:
+        """Power commands received, whether or not they changed anything."""
+        return self._state.resets
+
+    @property
+    def tenant_data(self) -> bool:
+        return any(map(holds_tenant_data, self._disk_paths))
+
+    @property
+    def rented(self) -> bool:
+        system = self._state.system
+        return system is not None and system.mode == Mode.REPORT_ONLY
+
+    def allow_host_access_to_bmc(self, allowed: bool) -> None:
+        with self._changing() as state:
+            state.host_access_to_bmc = allowed
+
+    def limit_gpu_power(self, index: int, watts: int) -> None:
+        module = self._modules[index]
+        with self._changing() as state:
+            module.power_limit_watts = state.gpu_limits_watts[module.serial] = watts
+
+    def attach(self, attachment: Attachment) -> bool:
+        """False if a later order has overtaken this one."""
+        with self._changing() as state:
+            if attachment.ordered_at >= state.attachment.ordered_at:
+                state.attachment = attachment
+            return state.attachment == attachment
+
+    def _fit_parts(self) -> None:
+        self.blueprint = replace(self.blueprint, replacements=self._state.replacements)
+        self._modules = [GpuModule(gpu.model, gpu.serial) for gpu in self.blueprint.gpus]
+        for module in self._modules:
+            limits_watts = self._state.gpu_limits_watts
+            module.power_limit_watts = limits_watts.get(module.serial, module.power_limit_watts)
+
+    @contextmanager
+    def _changing(self) -> Iterator[HostState]:
+        with self._lock:
+            yield self._state
+            self._state.save(self._state_file)
