@@ -42,5 +42,7 @@ def _write(
 ) -> Notice | None:
     fields = {"tenant_id": tenant_id, "kind": kind, "title": title, "body": body, "facts": facts}
     digest = hashlib.sha256(f"{tenant_id} {kind} {once or uuid.uuid4()}".encode()).hexdigest()
+    if not once:
+        return Notice.objects.create(once=digest, at=clock.now(), **fields)
     notice, is_new = Notice.objects.get_or_create(once=digest, defaults={"at": clock.now, **fields})
     return notice if is_new else None

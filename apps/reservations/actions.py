@@ -17,7 +17,7 @@ from apps.core.ticks import Tick, hint_at_change, nudge
 from apps.nodes import actions as nodes
 from apps.nodes.models import Node
 from apps.provisioning.models import Image
-from apps.reservations import refusals, slots
+from apps.reservations import refusals, slots, tenures
 from apps.reservations.calendar import Calendar, new_stays
 from apps.reservations.models import Reservation
 from apps.reservations.planning.admission import Desk, Request
@@ -145,7 +145,8 @@ def reboot(reservation: Reservation, node: Node, *, actor: Actor) -> None:
 def give_back(reservation: Reservation, node: Node, *, actor: Actor) -> None:
     """Ends the data hold on a node that has left the booking, so that it can be erased."""
     node = nodes.lock(node)
-    if node.pk not in [each.node_id for each in reservation.held_assignments(clock.now())]:
+    its, now = tenures.of_each([reservation.pk])[reservation.pk], clock.now()
+    if not any(each.node == node.name and each.is_kept_at(now) for each in its):
         raise Refusal("wrong_state", f"{node} holds no data for this booking.")
     nodes.end_data_hold(node, actor=actor)
 
@@ -161,7 +162,6 @@ def close(reservation: Reservation, state: State, *, actor: Actor, failure: str 
     reservation.failure = failure
     slots.vacate_all(reservation, now, actor=actor)
     set_state(reservation, state, actor=actor)
-    nudge(Tick.RECONCILE)
 
 
 def set_state(reservation: Reservation, state: State, *, actor: Actor) -> None:

@@ -1,9 +1,7 @@
-from datetime import datetime
-from functools import cached_property
 from typing import Any
 
-from django.db.models import Prefetch, QuerySet
-from drf_spectacular.utils import extend_schema, extend_schema_field
+from django.db.models import QuerySet
+from drf_spectacular.utils import extend_schema
 from rest_framework import serializers, viewsets
 from rest_framework.decorators import action
 from rest_framework.exceptions import PermissionDenied
@@ -14,36 +12,14 @@ from rest_framework.response import Response
 from apps.core import clock
 from apps.core.access import user_of, visible_to
 from apps.core.idempotency import IdempotentView
-from apps.core.models import Site, Tenant, User
+from apps.core.models import Tenant, User
 from apps.core.pagination import PagesByAge
 from apps.core.parsing import Body, Moment
 from apps.nodes.models import Node
 from apps.reservations import actions
-from apps.reservations.chances import Odds
-from apps.reservations.models import Assignment, Reservation
+from apps.reservations.models import Reservation
 from apps.reservations.orders import Order, check_end
-
-NOT_ISOLATED = (
-    "No network automation keeps these nodes apart: they may share a network with other tenants' "
-    "nodes and with the site's own."
-)
-
-SLOTS = Assignment.objects.select_related("node__rack__pod", "handover").only(
-    *(
-        "reservation",
-        "slot",
-        "was_given_up",
-        "ended_at",
-        "node__rack__name",
-        "node__rack__pod__name",
-    ),
-    *(
-        f"node__{name}"
-        for name in ("name", "state", "generation", "data_hold_until", "grace_until")
-    ),
-    *(f"handover__{name}" for name in ("address", "certificate", "exit_certificate")),
-    *("handover__generation", "handover__is_isolated"),
-)
+from apps.reservations.serializers import ReservationSerializer
 
 
 class NewEnd(Body):
@@ -61,93 +37,6 @@ def node_of(reservation: Reservation, name: str) -> Node:
     return node
 
 
-class SlotSerializer(serializers.Serializer[Any]):
-    slot = serializers.IntegerField()
-    node = serializers.CharField(allow_null=True)
-    pod = serializers.CharField(allow_null=True)
-    rack = serializers.CharField(allow_null=True)
-    state = serializers.CharField(allow_null=True, help_text="The state of the node.")
-    address = serializers.IPAddressField(allow_null=True)
-    certificate = serializers.UUIDField(allow_null=True)
-    exit_certificate = serializers.UUIDField(
-        allow_null=True, help_text="Issued once the booking is over and the disks are erased."
-    )
-
-
-class HeldNodeSerializer(serializers.Serializer[Any]):
-    node = serializers.CharField(source="node.name")
-    address = serializers.IPAddressField(source="handover.address")
-    until = serializers.DateTimeField(source="kept_until")
-
-
-class ReservationSerializer(serializers.ModelSerializer[Reservation]):
-    tenant = serializers.CharField(source="tenant.name")
-    nodes = serializers.IntegerField(source="node_count")
-    image = serializers.CharField(source="image.name")
-    slots = serializers.SerializerMethodField()
-    replacement_chance = serializers.SerializerMethodField()
-    held_nodes = serializers.SerializerMethodField()
-    network_isolated = serializers.SerializerMethodField()
-    warnings = serializers.SerializerMethodField()
-
-    class Meta:
-        model = Reservation
-        fields = [
-            *("id", "tenant", "state", "failure", "starts_at", "ends_at", "closed_at"),
-            *("nodes", "placement", "image", "ssh_keys", "nonce", "flexible", "slots"),
-            *("replacement_chance", "held_nodes", "network_isolated", "warnings"),
-        ]
-
-    @cached_property
-    def _site(self) -> Site:
-        return Site.load()
-
-    @cached_property
-    def _odds(self) -> Odds:
-        return Odds(self._site.spares_per_pod)
-
-    def get_replacement_chance(self, reservation: Reservation) -> float | None:
-        """That a node which fails is replaced at once, even if its pod is otherwise full."""
-        nodes = [each.node for each in reservation.assignments.all() if not each.was_given_up]
-        return None if reservation.closed_at else self._odds.of(reservation, nodes)
-
-    @cached_property
-    def _now(self) -> datetime:
-        return clock.now()
-
-    @extend_schema_field(HeldNodeSerializer(many=True))
-    def get_held_nodes(self, reservation: Reservation) -> Any:
-        return HeldNodeSerializer(reservation.held_assignments(self._now), many=True).data
-
-    def get_network_isolated(self, reservation: Reservation) -> bool:
-        """Whether the site confirms each node's move into the tenant's own network."""
-        handovers = [each.handover for each in reservation.assignments.all() if each.handover]
-        outcomes = {each.is_isolated for each in handovers} - {None}
-        return all(outcomes) and bool(
-            self._site.network_url or (outcomes and reservation.closed_at)
-        )
-
-    def get_warnings(self, reservation: Reservation) -> list[str]:
-        return [] if self.get_network_isolated(reservation) else [NOT_ISOLATED]
-
-    @extend_schema_field(SlotSerializer(many=True))
-    def get_slots(self, reservation: Reservation) -> list[dict[str, Any]]:
-        """A closed booking shows the nodes that it had last, and nothing of what became of them."""
-        empty = dict.fromkeys(SlotSerializer._declared_fields)
-        slots = [empty | {"slot": slot} for slot in range(reservation.node_count)]
-        for each in reservation.assignments.all():
-            if each.was_given_up:
-                continue
-            node, slot = each.node, slots[each.slot]
-            slot.update(node=node.name, pod=node.rack.pod.name, rack=node.rack.name)
-            if not reservation.closed_at:
-                slot.update(state=node.state, address=each.handover and each.handover.address)
-            if each.handover:
-                slot.update(certificate=each.handover.certificate_id)
-                slot.update(exit_certificate=each.handover.exit_certificate_id)
-        return slots
-
-
 def _customer(user: User, name: str) -> Tenant:
     if user.tenant and name in ("", user.tenant.name):
         return user.tenant
@@ -162,9 +51,7 @@ def _customer(user: User, name: str) -> Tenant:
 class ReservationViewSet(IdempotentView, viewsets.ReadOnlyModelViewSet[Reservation]):
     """Book nodes, watch them come up, and give them back."""
 
-    queryset = Reservation.objects.select_related("tenant", "image").prefetch_related(
-        Prefetch("assignments", SLOTS)
-    )
+    queryset = Reservation.objects.select_related("tenant", "image")
     serializer_class = ReservationSerializer
     permission_classes = [IsAuthenticated]
     pagination_class = PagesByAge
@@ -222,5 +109,4 @@ class ReservationViewSet(IdempotentView, viewsets.ReadOnlyModelViewSet[Reservati
         return self._show(reservation)
 
     def _show(self, reservation: Reservation, status: int = 200) -> Response:
-        fresh = self.get_queryset().get(pk=reservation.pk)
-        return Response(ReservationSerializer(fresh).data, status)
+        return Response(ReservationSerializer(reservation).data, status)

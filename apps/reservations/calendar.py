@@ -10,25 +10,31 @@ from functools import cached_property
 from typing import Any
 from uuid import UUID
 
-from django.db import connection
-from django.db.models import Count, F, Min, OuterRef, Q, Subquery
+from django.db.models import Min
 from psycopg.types.range import Range
 
-from apps.core import clock
+from apps.core import clock, sql
 from apps.core.models import Site, Tenant
-from apps.reservations.models import Absence, Assignment, Reservation
+from apps.reservations.models import Assignment, Reservation
 from apps.reservations.planning.admission import Desk, Quota
 from apps.reservations.planning.hall import Shape, Stay
 from apps.reservations.planning.plan import Plan
 from apps.reservations.planning.spans import DOOMSDAY, Load, Span
 from apps.reservations.stock import Stock
 
+SHAPES = {shape.value: shape for shape in Shape}
 STAYS = """
-    SELECT stay.*, placement FROM (
-        SELECT reservation_id, lower(held), upper(held), array_agg(node_id)
-        FROM reservations_assignment WHERE ended_at IS NULL AND held && %(span)s {among}
-        GROUP BY reservation_id, held
-    ) stay JOIN reservations_reservation ON id = reservation_id
+    SELECT reservation_id, lower(held), upper(held), array_agg(node_id),
+        (SELECT placement FROM reservations_reservation r WHERE r.id = reservation_id)
+    FROM reservations_assignment WHERE ended_at IS NULL AND held && %(span)s {among}
+    GROUP BY reservation_id, held
+"""
+EMPTY_SLOTS = """
+    SELECT r.id, coalesce(r.pod_id, (array_agg(rack.pod_id ORDER BY a.id DESC))[1]),
+        deploys_at, held_until, node_count - count(*) FILTER (WHERE ended_at IS NULL), placement
+    FROM reservations_reservation r JOIN reservations_assignment a ON reservation_id = r.id
+    JOIN nodes_node node ON node.id = node_id JOIN nodes_rack rack ON rack.id = node.rack_id
+    WHERE closed_at IS NULL AND is_short GROUP BY r.id
 """
 MOVE = """
     UPDATE reservations_assignment SET node_id = move.new
@@ -91,26 +97,30 @@ class Calendar:
         terms: dict[str, Any] = {"span": Range(*span)}
         if pod is not None:
             terms["nodes"] = [node for node, its in self.stock.pod_of.items() if its == pod]
-        with connection.cursor() as cursor:
-            cursor.execute(
-                STAYS.format(among="" if pod is None else "AND node_id = ANY(%(nodes)s)"), terms
-            )
-            rows = cursor.fetchall()
-        stays = {
-            stay.key: stay
+        rows = sql.rows(
+            STAYS.format(among="" if pod is None else "AND node_id = ANY(%(nodes)s)"), terms
+        )
+        stays = [
+            stay
             for booking, opens, closes, nodes, shape in rows
-            for stay in self._by_pod(booking, Span(opens, closes), nodes, Shape(shape))
-        }
+            for stay in self._by_pod(booking, Span(opens, closes), nodes, SHAPES[shape])
+        ]
+        if not self._empty_slots:
+            return stays
+        by_key = {stay.key: stay for stay in stays}
         for owed in self._empty_slots:
-            if owed.span.overlaps(span):
-                stay = stays.get(owed.key)
-                stays[owed.key] = (
-                    stay._replace(wanting=stay.wanting + owed.wanting) if stay else owed
-                )
-        return stays.values()
+            if stay := by_key.get(owed.key):
+                by_key[owed.key] = stay._replace(wanting=stay.wanting + owed.wanting)
+            elif owed.span.overlaps(span):
+                by_key[owed.key] = owed
+        return by_key.values()
 
     def _by_pod(self, booking: UUID, span: Span, nodes: list[int], shape: Shape) -> Iterator[Stay]:
         stock, is_due = self.stock, span.opens <= self.now
+        pod = stock.pod_of[nodes[0]]
+        if all(map(stock.hall.pods[pod].racks.__contains__, nodes)):
+            yield Stay(booking, pod, span, tuple(nodes), 0, 0, shape, is_due)
+            return
         by_pod = defaultdict(list)
         for node in nodes:
             by_pod[stock.pod_of[node]].append(node)
@@ -122,39 +132,23 @@ class Calendar:
     @cached_property
     def _empty_slots(self) -> list[Stay]:
         """They are owed, so their power and their place are not sold to anyone else."""
-        last = Assignment.objects.filter(reservation=OuterRef("pk")).order_by("-id")
-        short = (
-            Reservation.objects.open()
-            .filter(is_short=True)
-            .annotate(
-                empty=F("node_count") - Count("assignments", filter=Q(assignments__ended_at=None)),
-                last_pod=Subquery(last.values("node__rack__pod")[:1]),
-            )
-        )
-        facts = ("pk", "pod", "last_pod", "deploys_at", "held_until", "empty", "placement")
         return [
             Stay(
                 pk,
-                pod or last_pod,
+                pod,
                 Span(opens, closes),
                 (),
                 empty,
-                0,
-                Shape(shape),
-                opens <= self.now,
+                shape=SHAPES[shape],
+                is_fixed=opens <= self.now,
             )
-            for pk, pod, last_pod, opens, closes, empty, shape in short.values_list(*facts)
+            for pk, pod, opens, closes, empty, shape in sql.rows(EMPTY_SLOTS)
         ]
 
     @cached_property
     def _absences(self) -> list[Stay]:
         """Planned ones, and the wipe that is under way on a node between two tenants."""
-        away = [
-            (node, Span(held.lower, held.upper))
-            for node, held in Absence.objects.filter(held__endswith__gt=self.now).values_list(
-                "node", "held"
-            )
-        ]
+        away = list(self.stock.absences)
         if wiping := self.stock.being_wiped:
             done = self.now + self.site.turnaround / 2 + timedelta(microseconds=1)
             next_up = Assignment.objects.current().filter(
@@ -194,8 +188,7 @@ class Calendar:
             )
         ]
         if moves:
-            with connection.cursor() as cursor:
-                cursor.execute(MOVE, [list(column) for column in zip(*moves, strict=True)])
+            sql.rows(MOVE, [list(column) for column in zip(*moves, strict=True)])
         moved = {booking for booking, _, _ in moves}
         for key, stay in plan.changes.items():
             if stay and stay.booking in moved and (stay.shape == Shape.RACK or key not in known):

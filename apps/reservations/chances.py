@@ -1,31 +1,32 @@
 """The chance of an immediate replacement, for the bookings of one answer."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
-from django.db.models import Count
-
-from apps.nodes.lifecycle import State
-from apps.nodes.models import Node
-from apps.reservations.models import Reservation, TrackRecord
+from apps.core import sql
+from apps.reservations.models import Reservation
 from apps.reservations.planning.odds import History, chance_of_a_spare
+
+RECORD = "SELECT node_days, faults, repairs, days_out FROM reservations_trackrecord"
+INSTALLED = """
+    SELECT pod_id, rack_id, count(*) FROM nodes_node JOIN nodes_rack rack ON rack.id = rack_id
+    WHERE state <> 'racked' AND pod_id = ANY(%s) GROUP BY 1, 2
+"""
 
 
 class Odds:
-    def __init__(self, spares_per_pod: int) -> None:
+    def __init__(self, spares_per_pod: int, pods: Collection[int]) -> None:
         self._spares = spares_per_pod
-        record = TrackRecord.objects.values_list("node_days", "faults", "repairs", "days_out")
-        self._history = History(*record.first() or ())
+        self._history = History(*next(iter(sql.rows(RECORD)), ()))
         self._in_pod, self._in_rack = Counter[int](), Counter[int]()
-        installed = Node.objects.exclude(state=State.RACKED).order_by()
-        for pod, rack, count in installed.values_list("rack__pod", "rack").annotate(Count("id")):
+        for pod, rack, count in sql.rows(INSTALLED, [list(pods)]):
             self._in_pod[pod] += count
             self._in_rack[rack] = count
 
-    def of(self, reservation: Reservation, nodes: Sequence[Node]) -> float:
+    def of(self, reservation: Reservation, pod_of_each_node: Sequence[int]) -> float:
         """A rack booking can use only spares in its own rack, and none are kept there."""
         spares = self._spares
-        pools = [self._in_pod[node.rack.pod_id] for node in nodes]
+        pools = [self._in_pod[pod] for pod in pod_of_each_node]
         if rack := reservation.rack_id:
             pools = [self._in_rack[rack]]
             spares = min(spares, self._in_rack[rack] - reservation.node_count)

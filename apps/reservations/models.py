@@ -81,10 +81,6 @@ class Reservation(models.Model):
     def __str__(self) -> str:
         return str(self.id)
 
-    def held_assignments(self, now: datetime) -> list["Assignment"]:
-        """Those of nodes that have left their slots, and that the tenant can still reach."""
-        return [each for each in self.assignments.all() if (each.kept_until or now) > now]
-
 
 class AssignmentQuerySet(models.QuerySet["Assignment"]):
     def current(self) -> Self:
@@ -142,16 +138,6 @@ class Assignment(models.Model):
 
     def __str__(self) -> str:
         return f"slot {self.slot}: {self.node}"
-
-    @property
-    def kept_until(self) -> datetime | None:
-        """A node is erased before its next tenant, so until then any hold on it is this one's."""
-        handover, node = self.handover, self.node
-        if not (self.ended_at and handover and handover.generation):
-            return None
-        if handover.exit_certificate_id or handover.generation != node.generation:
-            return None
-        return node.data_hold_until or node.grace_until
 
 
 class MaintenanceWindow(models.Model):

@@ -3,11 +3,10 @@
 from datetime import datetime
 from typing import Any
 
-from django.db import connection
 from django.db.models import F, Func, OuterRef, Subquery, Value
 from psycopg.types.range import Range
 
-from apps.core import audit, notices
+from apps.core import audit, notices, sql
 from apps.core.audit import Actor
 from apps.nodes import actions as nodes
 from apps.nodes.lifecycle import Event, State
@@ -25,6 +24,10 @@ PLAN_ALL = """
     SELECT %s, tstzrange(%s, %s), node, place - 1, false
     FROM unnest(%s::bigint[]) WITH ORDINALITY slots(node, place)
 """
+END_ALL = """
+    UPDATE reservations_assignment SET ended_at = %(now)s, held = held * tstzrange(NULL, %(now)s)
+    WHERE reservation_id = %(booking)s AND ended_at IS NULL
+"""
 
 
 def tell(reservation: Reservation, event: str, title: str, **facts: Any) -> None:
@@ -35,8 +38,7 @@ def tell(reservation: Reservation, event: str, title: str, **facts: Any) -> None
 def plan_all(reservation: Reservation, stays: list[Stay]) -> None:
     """Fills every slot of a booking that has not started."""
     node_ids = [node for stay in stays for node in sorted(stay.nodes)]
-    with connection.cursor() as cursor:
-        cursor.execute(PLAN_ALL, [reservation.pk, *stays[0].span, node_ids])
+    sql.rows(PLAN_ALL, [reservation.pk, *stays[0].span, node_ids])
 
 
 def hold_until(reservation: Reservation, until: datetime) -> None:
@@ -115,8 +117,7 @@ def vacate(assignment: Assignment, now: datetime, *, actor: Actor) -> None:
 
 def vacate_all(reservation: Reservation, now: datetime, *, actor: Actor) -> None:
     """Takes back every node that the tenant still has, replaced ones in their grace period too."""
-    for assignment in reservation.assignments.current():
-        end(assignment, now)
+    sql.rows(END_ALL, {"now": now, "booking": reservation.pk})
     for node in nodes_with_tenant(reservation).locked():
         if node.state == State.DRAINING:
             nodes.set_grace(node, now, actor=actor)

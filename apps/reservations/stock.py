@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Self
 
-from django.db import connection
-
+from apps.core import sql
 from apps.core.models import Site
 from apps.facility import headroom
 from apps.nodes.lifecycle import IN_ROTATION, State
 from apps.reservations.models import Absence
 from apps.reservations.planning.hall import Hall, Limit, Pod, Supply
+from apps.reservations.planning.spans import Span
 
 ALIKE = """
     SELECT pod_id, rack_id, "row", state, is_held,
@@ -24,6 +24,9 @@ ALIKE = """
     JOIN nodes_rack rack ON rack.id = rack_id
     LEFT JOIN nodes_profile profile ON profile.id = profile_id
 """
+ABSENCES = """
+    SELECT node_id, lower(held), upper(held) FROM reservations_absence WHERE upper(held) > %s
+"""
 
 
 @dataclass(frozen=True)
@@ -31,15 +34,17 @@ class Stock:
     hall: Hall
     pod_of: dict[int, int]
     """Of every node, fit or not."""
+    absences: list[tuple[int, Span]]
     being_wiped: list[int]
     rented_though_held: set[int]
 
     @classmethod
     def take(cls, site: Site, now: datetime) -> Self:
-        with connection.cursor() as cursor:
-            cursor.execute(ALIKE)
-            groups = cursor.fetchall()
-        expected_back = set(Absence.objects.expected_back(now).values_list("node", flat=True))
+        groups = sql.rows(ALIKE)
+        absences = [(node, Span(*held)) for node, *held in sql.rows(ABSENCES, [now])]
+        expected_back: set[int] = set()
+        if absences:
+            expected_back.update(Absence.objects.expected_back(now).values_list("node", flat=True))
         pod_of: dict[int, int] = {}
         racks: dict[int, dict[int, int]] = {group[0]: {} for group in groups}
         extra_watts, idle_watts = Counter[int](), Counter[str]()
@@ -75,5 +80,9 @@ class Stock:
         )
         pods = {pod: Pod(its, extra_watts[pod]) for pod, its in racks.items()}
         return cls(
-            Hall(pods, site.spares_per_pod, binding), pod_of, being_wiped, rented_though_held
+            Hall(pods, site.spares_per_pod, binding),
+            pod_of,
+            absences,
+            being_wiped,
+            rented_though_held,
         )

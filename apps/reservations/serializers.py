@@ -1,0 +1,117 @@
+"""A booking as the API shows it."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from functools import cached_property
+from typing import Any
+from uuid import UUID
+
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import serializers
+
+from apps.core import clock
+from apps.core.models import Site
+from apps.reservations import tenures
+from apps.reservations.chances import Odds
+from apps.reservations.models import Reservation
+from apps.reservations.tenures import Tenure
+
+NOT_ISOLATED = (
+    "No network automation keeps these nodes apart: they may share a network with other tenants' "
+    "nodes and with the site's own."
+)
+
+
+class SlotSerializer(serializers.Serializer[Any]):
+    slot = serializers.IntegerField()
+    node = serializers.CharField(allow_null=True)
+    pod = serializers.CharField(allow_null=True)
+    rack = serializers.CharField(allow_null=True)
+    state = serializers.CharField(allow_null=True, help_text="The state of the node.")
+    address = serializers.IPAddressField(allow_null=True)
+    certificate = serializers.UUIDField(allow_null=True)
+    exit_certificate = serializers.UUIDField(
+        allow_null=True, help_text="Issued once the booking is over and the disks are erased."
+    )
+
+
+class HeldNodeSerializer(serializers.Serializer[Any]):
+    node = serializers.CharField()
+    address = serializers.IPAddressField()
+    until = serializers.DateTimeField()
+
+
+class ReservationSerializer(serializers.ModelSerializer[Reservation]):
+    tenant = serializers.CharField(source="tenant.name")
+    nodes = serializers.IntegerField(source="node_count")
+    image = serializers.CharField(source="image.name")
+    slots = serializers.SerializerMethodField()
+    replacement_chance = serializers.SerializerMethodField()
+    held_nodes = serializers.SerializerMethodField()
+    network_isolated = serializers.SerializerMethodField()
+    warnings = serializers.SerializerMethodField()
+
+    class Meta:
+        model = Reservation
+        fields = [
+            *("id", "tenant", "state", "failure", "starts_at", "ends_at", "closed_at"),
+            *("nodes", "placement", "image", "ssh_keys", "nonce", "flexible", "slots"),
+            *("replacement_chance", "held_nodes", "network_isolated", "warnings"),
+        ]
+
+    @cached_property
+    def _site(self) -> Site:
+        return Site.load()
+
+    @cached_property
+    def _now(self) -> datetime:
+        return clock.now()
+
+    @cached_property
+    def _tenures(self) -> dict[UUID, list[Tenure]]:
+        shown: Any = self.root.instance
+        return tenures.of_each(
+            each.pk for each in (shown if isinstance(shown, Sequence) else [shown])
+        )
+
+    @cached_property
+    def _odds(self) -> Odds:
+        pods = {each.pod_id for its in self._tenures.values() for each in its}
+        return Odds(self._site.spares_per_pod, pods)
+
+    def _in_slots(self, reservation: Reservation) -> list[Tenure]:
+        return [each for each in self._tenures[reservation.pk] if not each.was_given_up]
+
+    def get_replacement_chance(self, reservation: Reservation) -> float | None:
+        """That a node which fails is replaced at once, even if its pod is otherwise full."""
+        pods = [each.pod_id for each in self._in_slots(reservation)]
+        return None if reservation.closed_at else self._odds.of(reservation, pods)
+
+    @extend_schema_field(HeldNodeSerializer(many=True))
+    def get_held_nodes(self, reservation: Reservation) -> list[dict[str, Any]]:
+        return [
+            {"node": each.node, "address": each.address, "until": each.kept_until}
+            for each in self._tenures[reservation.pk]
+            if each.kept_until and each.is_kept_at(self._now)
+        ]
+
+    def get_network_isolated(self, reservation: Reservation) -> bool:
+        """Whether the site confirms each node's move into the tenant's own network."""
+        outcomes = {each.is_isolated for each in self._tenures[reservation.pk]} - {None}
+        is_over = outcomes and reservation.closed_at
+        return all(outcomes) and bool(self._site.network_url or is_over)
+
+    def get_warnings(self, reservation: Reservation) -> list[str]:
+        return [] if self.get_network_isolated(reservation) else [NOT_ISOLATED]
+
+    @extend_schema_field(SlotSerializer(many=True))
+    def get_slots(self, reservation: Reservation) -> list[dict[str, Any]]:
+        """A closed booking shows the nodes that it had last, and nothing of what became of them."""
+        empty = dict.fromkeys(SlotSerializer._declared_fields)
+        hidden = ("state", "address") if reservation.closed_at else ()
+        slots = [empty | {"slot": slot} for slot in range(reservation.node_count)]
+        for each in self._in_slots(reservation):
+            slots[each.slot].update(
+                {name: getattr(each, name) for name in empty if name not in hidden}
+            )
+        return slots
