@@ -63,7 +63,7 @@ def test_a_tenants_bug_on_32_nodes_is_told_to_them_and_touches_none(tenant, oper
     for node in names_in(booking):
         push(node, 31)
     assert show(tenant, booking) == booking
-    assert len(results(tenant, "notices/")) == 32
+    assert len(results(tenant, "notices/?kind=fault.application")) == 32
     assert not operator.get("/api/v1/breaker/").json()["tripped"]
 
 
@@ -71,7 +71,7 @@ def test_a_flood_of_lesser_xids_is_cut_short_and_hides_no_fatal_one(tenant, book
     monkeypatch.setattr(faults, "MOST_ALIKE", 3)
     for _ in range(6):
         push("n001", 13)
-    assert (Fault.objects.count(), len(results(tenant, "notices/"))) == (3, 1)
+    assert (Fault.objects.count(), len(results(tenant, "notices/?kind=fault.application"))) == (3, 1)
     push("n001", 79)
     assert named("n001").state == "quarantined"
 
@@ -79,7 +79,7 @@ def test_a_flood_of_lesser_xids_is_cut_short_and_hides_no_fatal_one(tenant, book
 def test_a_degraded_gpu_is_told_to_both_and_stays_with_its_tenant(tenant, operator, booking):
     push("n001", 109)
     assert (named("n001").state, named("n001").health) == ("allocated", "degraded")
-    assert {each["tenant"] for each in results(operator, "notices/")} == {"aurora", None}
+    assert {each["tenant"] for each in results(operator, "notices/?kind=fault.degraded")} == {"aurora", None}
 
 
 def test_a_reported_node_is_drained_and_stays_reachable_for_the_data_hold(tenant, booking):
