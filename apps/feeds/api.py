@@ -60,10 +60,9 @@ class SampleSerializer(serializers.Serializer[Any]):
     origin = serializers.ChoiceField(ORIGINS)
 
 
-def _documented(name: str, results: serializers.BaseSerializer[Any]) -> Any:
+def _page_of(name: str, results: serializers.BaseSerializer[Any]) -> Any:
     links = {link: serializers.URLField(allow_null=True) for link in ("next", "previous")}
-    page = inline_serializer(name, {**links, "results": results})
-    return extend_schema(parameters=[SpanQuery], responses=page)
+    return inline_serializer(name, {**links, "results": results})
 
 
 def _asked(request: Request) -> tuple[datetime, datetime, int]:
@@ -85,7 +84,9 @@ class PricesView(APIView):
 
     permission_classes = [IsAuthenticated]
 
-    @_documented("Prices", PriceSlotSerializer(many=True))
+    @extend_schema(
+        parameters=[SpanQuery], responses=_page_of("Prices", PriceSlotSerializer(many=True))
+    )
     def get(self, request: Request) -> Response:
         start, end, size = _asked(request)
         slots = prices.slots(start, min(end, start + size * HOUR))[:size]
@@ -97,7 +98,9 @@ class WeatherView(APIView):
 
     permission_classes = [IsAuthenticated]
 
-    @_documented("Weather", SampleSerializer(many=True))
+    @extend_schema(
+        parameters=[SpanQuery], responses=_page_of("Weather", SampleSerializer(many=True))
+    )
     def get(self, request: Request) -> Response:
         start, end, size = _asked(request)
         *moments, reached = start, *(whole_hour(start) + n * HOUR for n in range(1, size + 1))
@@ -120,7 +123,7 @@ class FeedsSerializer(Body, serializers.ModelSerializer[FeedSettings]):
         exclude = ["id"]
 
     def get_live(self, feeds: FeedSettings) -> bool:
-        return settings.LIVE_FEEDS
+        return bool(settings.LIVE_FEEDS)
 
     @extend_schema_field(FetchSerializer(many=True))
     def get_fetches(self, feeds: FeedSettings) -> Any:

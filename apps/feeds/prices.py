@@ -57,6 +57,8 @@ def _fill(gap: Gap, layer: list[PriceSlot], found: list[PriceSlot]) -> list[Gap]
         slot = layer[index]
         if slot.start >= end:
             break
+        if slot.end <= cursor:
+            continue
         if slot.start > cursor:
             left.append((cursor, slot.start))
         since, cursor = max(slot.start, cursor), min(slot.end, end)

@@ -2,13 +2,13 @@
 
 import json
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta, timezone
+from datetime import UTC, datetime, timezone
 from typing import Any
 
 from apps.core.tables import MAX_ROWS
 from apps.feeds.readers import checks
 from apps.feeds.readers.numbers import Cell, read_numbers
-from apps.feeds.readers.times import YEARS, read_times
+from apps.feeds.readers.times import read_offset, read_times
 from apps.feeds.series import BadSeries, PriceSeries, Reading, Slot, WeatherSeries
 
 SMHI_MISSING = 9999
@@ -26,8 +26,8 @@ def read_document(text: str, area: str) -> PriceSeries | WeatherSeries:
             return PriceSeries("elprisetjustnu JSON", "", checks.checked_slots(_elpriset(document)))
         case {"timeSeries": entries}:
             return WeatherSeries("SMHI forecast", checks.checked_readings(_smhi(entries)))
-        case {"utc_offset_seconds": int(seconds)} if abs(seconds) < 86_400:
-            readings = _open_meteo(document, timezone(timedelta(seconds=seconds)))
+        case {"utc_offset_seconds": seconds}:
+            readings = _open_meteo(document, read_offset(Cell("utc_offset_seconds", str(seconds))))
             return WeatherSeries("Open-Meteo JSON", checks.checked_readings(readings))
     raise BadSeries("It is JSON, but not Nord Pool's, elprisetjustnu's, SMHI's or Open-Meteo's.")
 
@@ -74,10 +74,12 @@ def _open_meteo(document: dict[str, Any], zone: timezone) -> Iterator[tuple[str,
     if len(times) != len(values):
         raise BadSeries(f"It has {len(times)} times for {len(values)} temperatures.")
     unit = _field("the file", document, f"{block}_units", dict).get("temperature_2m")
-    for (place, time), value in zip(_numbered(times), values, strict=True):
-        if (degrees := _number(place, value)) is not None:
+    cells = [Cell(place, _spelt(time)) for place, time in _numbered(times)]
+    for cell, time, value in zip(cells, read_times(cells), values, strict=True):
+        if (degrees := _number(cell.place, value)) is not None:
             celsius = checks.from_fahrenheit(degrees) if str(unit).endswith("F") else degrees
-            yield place, Reading(_time(place, time, zone), celsius)
+            moment = time.replace(tzinfo=time.tzinfo or zone).astimezone(UTC)
+            yield cell.place, Reading(moment, celsius)
 
 
 def _slot(place: str, entry: Any, start: str, end: str, price: float) -> tuple[str, Slot]:
@@ -101,11 +103,15 @@ def _number(place: str, value: Any) -> float | None:
     return value if isinstance(value, float) else read_numbers([Cell(place, str(value))])[0]
 
 
-def _time(place: str, value: Any, zone: timezone | None = None) -> datetime:
-    if isinstance(value, int) and abs(value) < (YEARS.stop - 1970) * 365 * 86_400:
-        return datetime.fromtimestamp(value, UTC)
+def _spelt(time: Any) -> str:
+    """Open-Meteo can be asked for Unix time."""
+    is_unix = isinstance(time, int) and abs(time) < 2**32
+    return datetime.fromtimestamp(time, UTC).isoformat() if is_unix else str(time)
+
+
+def _time(place: str, value: Any) -> datetime:
     cell = Cell(place, str(value))
     (moment,) = read_times([cell])
-    if not (moment.tzinfo or zone):
+    if not moment.tzinfo:
         raise cell.refusal("has no offset from UTC.")
-    return moment.replace(tzinfo=moment.tzinfo or zone).astimezone(UTC)
+    return moment.astimezone(UTC)

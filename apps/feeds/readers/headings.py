@@ -9,6 +9,8 @@ from apps.core.tables import MAX_COLUMNS, BadTable, Columns, Row, read_table
 from apps.feeds.readers.numbers import Cell
 from apps.feeds.series import BadSeries
 
+TOTAL = re.compile("(grand )?total|sum|average|mean|medel", re.IGNORECASE)
+
 
 @dataclass(frozen=True)
 class Matching(Columns):
@@ -42,9 +44,15 @@ class Table:
     def column(self, heading: str) -> list[Cell]:
         return [Cell(row.place, row.cells.get(heading, "")) for row in self.rows]
 
-    def having(self, *headings: str) -> "Table":
-        """Without the rows that are blank in all of these, such as notes in a margin."""
-        rows = [row for row in self.rows if any(row.cells.get(at, "").strip() for at in headings)]
+    def having(self, time: str, value: str) -> "Table":
+        """Without the rows that are no entries: notes in a margin, units and totals."""
+        headings = (time, value)
+        rows = [
+            row
+            for row in self.rows
+            if any(re.search(r"\d", row.cells.get(heading, "0")) for heading in headings)
+            and not TOTAL.match(row.cells.get(time, "").strip())
+        ]
         for row in rows:
             if row.overflows:
                 raise BadSeries(

@@ -8,7 +8,7 @@ from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, timezone
 from itertools import pairwise
 
-from apps.feeds.readers.numbers import MINUSES, Cell
+from apps.feeds.readers.numbers import MINUSES, Cell, read_numbers
 from apps.feeds.series import DAY, moments_at
 
 YEARS = range(1700, 2200)
@@ -35,7 +35,11 @@ def read_times(cells: Sequence[Cell]) -> list[datetime]:
     texts = [_plain(cell.text) for cell in cells]
     times = [_standard(text) for text in texts]
     spelt = {at: SPELT.fullmatch(texts[at].lower()) for at, got in enumerate(times) if not got}
-    days = _days({match["day"]: cells[at] for at, match in spelt.items() if match})
+    first_cells: dict[str, Cell] = {}
+    for at, match in spelt.items():
+        if match:
+            first_cells.setdefault(match["day"], cells[at])
+    days = _days(first_cells)
     for at, match in spelt.items():
         with suppress(ValueError):
             times[at] = match and _on(days[match["day"]], match)
@@ -43,6 +47,13 @@ def read_times(cells: Sequence[Cell]) -> list[datetime]:
         if not moment or moment.year not in YEARS:
             raise cell.refusal("is not a date and time such as 2030-01-31 09:00.")
     return list(filter(None, times))
+
+
+def read_offset(seconds: Cell) -> timezone:
+    (number,) = read_numbers([seconds])
+    if number is None or abs(number) >= DAY.total_seconds():
+        raise seconds.refusal("is not an offset from UTC in seconds.")
+    return timezone(timedelta(seconds=number))
 
 
 def from_swedish_time(times: Sequence[datetime]) -> list[datetime | None]:

@@ -1,12 +1,12 @@
 """SMHI's observations, daily or hourly, and Open-Meteo's CSV."""
 
 import re
-from datetime import UTC, datetime, timedelta, timezone
+from datetime import UTC, datetime, timezone
 
 from apps.feeds.readers import checks
 from apps.feeds.readers.headings import Table
 from apps.feeds.readers.numbers import Cell, read_numbers
-from apps.feeds.readers.times import read_times
+from apps.feeds.readers.times import read_offset, read_times
 from apps.feeds.series import HOUR, BadSeries, Reading, WeatherSeries
 
 SMHI_CELSIUS, MEAN_OF_DAY, DATE, TIME_OF_DAY = (
@@ -34,11 +34,11 @@ def read_smhi(table: Table) -> WeatherSeries:
 
 def read_open_meteo(table: Table, content: bytes) -> WeatherSeries:
     degrees = table.heading(OPEN_METEO_DEGREES)
-    (seconds,) = read_numbers(Table.read(content, OFFSET).column(OFFSET)[:1]) or [None]
-    if seconds is None or abs(seconds) >= 86_400 or not table.heading(TIME):
+    offsets = Table.read(content, OFFSET).column(OFFSET)
+    if not (offsets and table.heading(TIME)):
         raise BadSeries("It needs the column time, and above it the rows with utc_offset_seconds.")
     table = table.having(TIME, degrees)
-    times, zone = read_times(table.column(TIME)), timezone(timedelta(seconds=seconds))
+    times, zone = read_times(table.column(TIME)), read_offset(offsets[0])
     is_fahrenheit = degrees.endswith("f")
     return _series("Open-Meteo table", table.column(degrees), times, zone, is_fahrenheit)
 
