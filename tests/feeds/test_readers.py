@@ -181,7 +181,7 @@ OPEN_METEO = {
     "content",
     [
         json.dumps(OPEN_METEO).encode(),
-        "latitude,utc_offset_seconds\n1,3600\n\ntime,temperature_2m (°C)\n2026-02-06T14:00,-5".encode(),
+        "utc_offset_seconds\n3600\n\ntime,temperature_2m (°C)\n2026-02-06T14:00,-5".encode(),
         b"Datum;Tid (UTC);Lufttemperatur\n2/6/2026;1:00:00 PM;-5,0\n2/7/2026;1:00:00 PM;",
         workbook([["Datum", "Tid (UTC)", "Lufttemperatur"], [date(2026, 2, 6), 13 * HOUR, -5]]),
         forecast(utc("2026-02-06 13:00"), [-5, 9999]),
@@ -198,7 +198,7 @@ def test_weather_comes_in_utc_and_celsius_without_its_gaps(content):
         (AUTUMN.replace("30.10.2022", "03/10/2022"), "row 2.*day or its month first"),
         (AUTUMN.replace("30.10.2022", "03.10.2022"), "row 3 and row 4 both give a price"),
         (AUTUMN.replace("30.10.2022", "27.03.2022"), "row 3.*skipped that hour"),
-        (AUTUMN.replace("30.10.2022 04", "31.11.2022 04"), "row 6.*is no date"),
+        (AUTUMN.replace("30.10.2022 04", "31.11.2022 04"), "row 5.*is no date"),
         (AUTUMN.replace("[EUR", "[GBP"), "in GBP"),
         (AUTUMN.replace('"EUR"', '"SEK"'), "row 2: 'SEK'"),
         (AUTUMN.replace("CET/CEST", "EET/EEST"), "neither CET/CEST nor UTC"),
