@@ -17,6 +17,7 @@ EVERYDAY = [
         "import_fabric",
         "import_series",
         "probe",
+        "read_facility",
         "explain",
     ),
     *("verify", "drill", "bench", "rotate_key", "build_agent"),

@@ -84,9 +84,8 @@ class Blueprint:
 
     @property
     def disk_serials(self) -> list[str]:
-        return [
-            f"{self.serial}D{self.replacements * DISKS + position}" for position in range(DISKS)
-        ]
+        first = self.replacements * DISKS
+        return [f"{self.serial}D{number}" for number in range(first, first + DISKS)]
 
     @property
     def tpm_seed(self) -> bytes:

@@ -68,7 +68,8 @@ def open_hall(options: HallOptions) -> Listeners:
     random_faults.resume()
     facility.start()
     equipment = register_map(serve_modbus(facility, options.port), options.port)
-    publish(published, blueprints, network, equipment, instant=options.instant)
+    services = {"network_automation": network, "facility": equipment}
+    publish(published, blueprints, services, instant=options.instant)
     return listeners
 
 

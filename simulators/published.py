@@ -36,12 +36,7 @@ TENANT_IMAGE = (
 
 
 def publish(
-    directory: Path,
-    blueprints: Sequence[Blueprint],
-    network: dict[str, str],
-    facility: dict[str, Any],
-    *,
-    instant: bool,
+    directory: Path, blueprints: Sequence[Blueprint], services: dict[str, Any], *, instant: bool
 ) -> None:
     """The catalogue comes last, so that a reader who sees it can read the rest."""
     store.replace(directory / "inventory.csv", _inventory(blueprints).encode())
@@ -49,8 +44,7 @@ def publish(
     roots = {"tpm": tpm_maker.maker_root_pem(), "gpu": gpu_attestation.maker_root_pem()}
     rims = _rim_files(directory)
     catalogue = {
-        "network_automation": network,
-        "facility": facility,
+        **services,
         "service_image": _file(directory, "service.efi", SERVICE_IMAGE),
         "images": [
             {

@@ -25,7 +25,7 @@ class Weather:
             threading.Thread(target=self._follow, name="weather", daemon=True).start()
 
     def _follow(self) -> None:
-        url = f"{self._control_plane.url}/api/v1/weather/"
+        url = f"{self._control_plane.url}/api/v1/weather/?page_size=1"
         while True:
             try:
                 with self._control_plane.get(url) as response:

@@ -21,6 +21,8 @@ KEPT_FOR = {60: timedelta(days=2), 900: timedelta(days=60), 86_400: timedelta(da
 ROW_SERIES = ("it_watts", "cooling_watts", "inlet_celsius")
 SITE_SERIES = ("it_watts", "total_watts", "pue", "outside_celsius")
 METERS = {"it_kwh": Quantity.IT_ENERGY, "total_kwh": Quantity.TOTAL_ENERGY}
+ROW_CHART = (*ROW_SERIES, "highest_inlet_celsius")
+SITE_CHART = (*SITE_SERIES, *METERS)
 
 ADD = """
     INSERT INTO facility_bucket AS b
@@ -61,7 +63,7 @@ def chart(
     first = int(start.timestamp() // step_seconds * step_seconds)
     last = math.ceil(end.timestamp())
     times = [datetime.fromtimestamp(at, UTC) for at in range(first, last, step_seconds)]
-    names = [*ROW_SERIES, "highest_inlet_celsius"] if row else [*SITE_SERIES, *METERS]
+    names = ROW_CHART if row else SITE_CHART
     steps: dict[datetime, dict[str, datetime | float | None]] = {
         time: {"starts_at": time, **dict.fromkeys(names)} for time in times
     }

@@ -114,7 +114,7 @@ class Point(models.Model):
         try:
             registers.pack_text(self.not_available or "0", self.data_type)
         except ValueError:
-            found["not_available"] = f"Give a number that fits in a {self.data_type}."
+            found["not_available"] = f"Give a number that fits the type {self.data_type}."
         return found
 
 

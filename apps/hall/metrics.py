@@ -14,12 +14,14 @@ from prometheus_client.registry import Collector
 from agent.kernel_log import Severity
 from agent.metrics import CONTENT_TYPE
 from apps.core.models import Page
+from apps.facility.metrics import Facility
 from apps.nodes.lifecycle import State
 from apps.nodes.models import Node, Pod
 from apps.remediation.incidents import CLOSED
 from apps.remediation.models import Breaker, Fault, Incident
 from apps.remediation.policy import Source
 from apps.reservations.models import Reservation
+from apps.shedding.gauges import Shedding
 
 
 class Fleet(Collector):
@@ -75,6 +77,8 @@ def _count(
 
 registry = CollectorRegistry()
 registry.register(Fleet())
+registry.register(Shedding())
+registry.register(Facility())
 
 
 @require_safe

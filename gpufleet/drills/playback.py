@@ -136,7 +136,7 @@ class Playback:
         for node in waiting:
             deed = "replaces" if node["state"] == "rma" else "repairs"
             self._note(f"The technician {deed} {node['name']}, which waits for an operator")
-            technician.send_back_to_service(self._stage.operator, node)
+            technician.send_back_to_service(self._stage.operator, self._stage.simulator, node)
             self._visits[node["name"]] += 1
         return bool(waiting)
 

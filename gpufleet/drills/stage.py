@@ -118,7 +118,7 @@ class Stage:
     def mend(self, name: str) -> None:
         self.clear_faults(name)
         technician.end_data_hold(self.operator, name)
-        technician.send_back_to_service(self.operator, self.node(name))
+        technician.send_back_to_service(self.operator, self.simulator, self.node(name))
 
     def incidents(self, name: str = "") -> list[Document]:
         """Those that have opened since the drill began."""

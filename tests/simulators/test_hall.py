@@ -11,8 +11,10 @@ from tests.agent.stand_in import eventually, running_control_plane
 QUOTE = {"nonce": "AAAA", "tenant_nonce": "", "pcrs": [0, 4]}
 ANY_ETAG = {"If-Match": "*"}
 
+STANDING_THREADS = 6  # Listeners, clock, alarms, weather, facility and Modbus.
 
-def test_a_new_hall_publishes_its_inventory_and_idles_on_one_thread(hall):
+
+def test_a_new_hall_publishes_its_inventory_and_idles_on_no_thread_for_each_host(hall):
     hall.start(nodes=256)
     rows = hall.inventory
     assert set(Counter(row["pod"] for row in rows).values()) == {32}
@@ -27,7 +29,7 @@ def test_a_new_hall_publishes_its_inventory_and_idles_on_one_thread(hall):
     assert (reporting.pop("hpe-xd685"), set(reporting.values())) == ((False, 0), {(True, 2)})
     assert hall.truth()["power"] == "off"
     assert hall.truth()["firmware"]["bios"] < profiles[0]["firmware"][0]["version"]
-    eventually(lambda: psutil.Process(hall.process.pid).num_threads() == 1)
+    eventually(lambda: psutil.Process(hall.process.pid).num_threads() == STANDING_THREADS)
     hall.process.terminate()
     assert hall.process.wait(10) == 0
 
@@ -41,7 +43,7 @@ def test_a_tenant_writes_to_the_disks_and_only_an_erase_removes_it(hall, plane):
     assert hall.token == "report-token"
     assert hall.truth()["tenant_data"]
     assert hall.agent("PUT", "/jobs/1", {"kind": "erase"})[0] == 403
-    eventually(lambda: psutil.Process(hall.process.pid).num_threads() == 1)
+    eventually(lambda: psutil.Process(hall.process.pid).num_threads() == STANDING_THREADS)
     hall.boot_service_image()
     assert hall.truth()["tenant_data"]
     hall.job({"kind": "erase"})

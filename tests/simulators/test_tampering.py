@@ -41,7 +41,7 @@ class Target:
     def __init__(self, plane, directory, blueprint):
         self.plane = plane
         self.host = Host(blueprint, Site(InstantClock(), plane.url), directory)
-        self.control = ControlApi([self.host], network=None, random_faults=None)
+        self.control = ControlApi([self.host], network=None, random_faults=None, facility=None)
         self.url = self.token = ""
 
     def __call__(self, request):
