@@ -34,10 +34,8 @@ class MomentInUrl(Moment):
         return super().to_internal_value(re.sub(r"(?<=:\d\d)(\.\d+)? (?=\d)", r"\1+", value))
 
 
-class Question(Body):
+class Period(Body):
     until = MomentInUrl(required=False, help_text="The end of the period. By default, now.")
-    reservation = serializers.UUIDField(required=False, help_text="Only this booking.")
-    tenant = serializers.CharField(required=False, max_length=50, help_text="Only this tenant's.")
 
     def get_fields(self) -> dict[str, Any]:
         start = MomentInUrl(required=False, help_text="The start of the period. By default, none.")
@@ -50,9 +48,20 @@ class Question(Body):
         return question
 
 
+class Question(Period):
+    reservation = serializers.UUIDField(required=False, help_text="Only this booking.")
+    tenant = serializers.CharField(required=False, max_length=50, help_text="Only this tenant's.")
+
+
+def price_origins_field() -> serializers.ListField:
+    return serializers.ListField(
+        child=serializers.CharField(), help_text="Any of live, replayed and modelled."
+    )
+
+
 class Figure(serializers.FloatField):
     def to_representation(self, value: float) -> Any:
-        return round(float(value), DECIMALS)
+        return round(float(value), DECIMALS) or 0.0  # Never -0.0.
 
 
 class FiguresSerializer(serializers.Serializer[Any]):
@@ -63,6 +72,12 @@ class FiguresSerializer(serializers.Serializer[Any]):
     uncredited_downtime_gpu_hours = Figure(help_text="Waiting for a swap on your word alone.")
     energy_kwh = Figure()
     estimated_energy_kwh = Figure(help_text="The part of the energy that had no fresh reading.")
+    price_cap_credit_gpu_hours = Figure(help_text="For time in which it was slowed for price.")
+    energy_cost_eur = Figure(help_text="Of `energy_kwh`, at the day-ahead price.")
+    overhead_kwh = Figure(help_text="Its share of cooling and the like, where the site meters it.")
+    overhead_cost_eur = Figure()
+    cost_eur = Figure(help_text="Of the energy and the overhead.")
+    price_origins = price_origins_field()
 
 
 class UsageSerializer(serializers.Serializer[Usage]):
@@ -90,7 +105,7 @@ class UsagePageSerializer(serializers.Serializer[Any]):
 
 
 class UsageViewSet(viewsets.GenericViewSet[Reservation]):
-    """GPU-hours, energy and credits for each booking, so far or between `from` and `until`.
+    """GPU-hours, energy, cost and credits for each booking, so far or between `from` and `until`.
 
     `?format=csv` gives every row, for a spreadsheet.
     """

@@ -7,25 +7,30 @@ or a second worker neither loses energy nor counts it twice.
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime, timedelta
+from functools import cache, partial
 from itertools import pairwise
+from typing import Any
 from uuid import UUID
 
+from django.contrib.postgres.aggregates import BitOr
 from django.db import transaction
-from django.db.models import Exists, Max, Min, OuterRef, Sum
+from django.db.models import Aggregate, Exists, Max, Min, OuterRef, Q, QuerySet, Sum
 from django.db.models.functions import TruncDay
 from django.utils import timezone
 
 from apps.core import clock
-from apps.energy import history
+from apps.energy import history, pricing, site_meter
 from apps.energy.draw import Draw, Steady
 from apps.energy.intervals import EVER, Interval
 from apps.energy.meter_list import OUTSIDE_THE_FLEET
-from apps.energy.models import SLOT, Entry, Ledger, Reading
+from apps.energy.models import SLOT, Entry, Ledger, Reading, SiteEntry
+from apps.energy.tariff import Tariff
 from apps.nodes.models import Node
 
 LAG = timedelta(seconds=5)
 """Of wall time, for a handover to commit and the first reading after it to arrive."""
 MOST_SLOTS_AT_ONCE = 8
+OLDER_SPANS_AT_ONCE = 200
 FOLDED_AFTER = timedelta(days=90)
 DAY = timedelta(days=1)
 
@@ -42,6 +47,8 @@ def settle() -> None:
         )
         ledger.settled_until = until
         ledger.save()
+    pricing.price_older(Entry.objects.all(), OLDER_SPANS_AT_ONCE)
+    site_meter.read_while_due(ledger.settled_until)
     newer = Reading.objects.filter(
         node=OuterRef("node"), id__gt=OuterRef("id"), at__lte=ledger.settled_until
     )
@@ -50,8 +57,11 @@ def settle() -> None:
 
 def _enter(stretch: Interval) -> None:
     begun = Entry.objects.filter(slot=_floor(stretch.start))
+    pricing.price_older(begun)
+    tariff = pricing.tariff_for(stretch)
     entries = {(each.reservation_id, each.slot): each for each in begun}
     pieces = [(_floor(piece.start), piece) for piece in _pieces(stretch)]
+    price_of = cache(partial(_price_of, tariff))
     for reservation, steady in _draws_during(stretch):
         for slot, piece in pieces:
             if part := steady.interval & piece:
@@ -62,14 +72,22 @@ def _enter(stretch: Interval) -> None:
                         starts_at=part.start,
                         ends_at=part.end,
                     )
-                _add(entries[reservation, slot], steady, part)
+                _add(entries[reservation, slot], steady, part, *price_of(part))
     begun.delete()
     Entry.objects.bulk_create(entries.values())
+    for slot, piece in pieces:
+        site_meter.expect(slot, piece, tariff)
 
 
-def _add(entry: Entry, steady: Steady, part: Interval) -> None:
+def _price_of(tariff: Tariff, part: Interval) -> tuple[float, int]:
+    return tariff.eur_for(1, part), pricing.bits_of(tariff.origins(part))
+
+
+def _add(entry: Entry, steady: Steady, part: Interval, eur_per_kwh: float, origins: int) -> None:
     kwh = steady.kwh_during(part)
     entry.kwh += kwh
+    entry.eur += kwh * eur_per_kwh
+    entry.origin_bits |= origins
     entry.estimated_kwh += kwh if steady.is_estimated else 0
     entry.starts_at, entry.ends_at = min(entry.starts_at, part.start), max(entry.ends_at, part.end)
 
@@ -98,26 +116,28 @@ def _pieces(stretch: Interval) -> list[Interval]:
 
 
 def _fold(days: Interval) -> None:
-    """Leaves one entry a day for each booking."""
+    """Leaves one entry a day for each booking, and one for the meter."""
     if not days:
         return
-    old = Entry.objects.filter(slot__gte=days.start, slot__lt=days.end)
-    sums = old.values_list("reservation", TruncDay("slot")).annotate(
-        Min("starts_at"), Max("ends_at"), Sum("kwh"), Sum("estimated_kwh")
+    old = Q(slot__gte=days.start, slot__lt=days.end)
+    pricing.price_older(Entry.objects.filter(old))
+    amounts = ["estimated_kwh", "overhead_kwh", "overhead_eur", "metered_kwh", "metered_eur"]
+    totals = {name: Sum(name) for name in amounts}
+    _fold_rows(
+        Entry.objects.filter(old), "reservation_id", origin_bits=BitOr("origin_bits"), **totals
     )
-    folded = [
-        Entry(
-            reservation_id=reservation,
-            slot=day,
-            starts_at=start,
-            ends_at=end,
-            kwh=kwh,
-            estimated_kwh=estimated_kwh,
-        )
-        for reservation, day, start, end, kwh, estimated_kwh in sums
-    ]
-    old.delete()
-    Entry.objects.bulk_create(folded)
+    _fold_rows(SiteEntry.objects.filter(old), hours=Sum("hours"))
+
+
+def _fold_rows(rows: QuerySet[Any], *keys: str, **totals: Aggregate) -> None:
+    totals |= {"starts_at": Min("starts_at"), "ends_at": Max("ends_at")}
+    totals |= {"kwh": Sum("kwh"), "eur": Sum("eur")}
+    aliased = {f"total_{name}": total for name, total in totals.items()}
+    days = rows.values_list(*keys, TruncDay("slot")).annotate(**aliased)
+    names = [*keys, "slot", *totals]
+    folded = [rows.model(**dict(zip(names, day, strict=True))) for day in days]
+    rows.delete()
+    rows.model.objects.bulk_create(folded)
 
 
 def _floor(moment: datetime, step: timedelta = SLOT) -> datetime:

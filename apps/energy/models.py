@@ -1,13 +1,16 @@
 from datetime import timedelta
-from typing import Self
+from typing import Any, Self
 
+from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 from django.db.models import F, Value
 from django.db.models.functions import Cast, Extract, Greatest, Least
+from django.utils import timezone
 
 from apps.core.models import Singleton
 from apps.energy.intervals import Interval
 from apps.nodes.models import Node
+from apps.provisioning.models import Postponement
 from apps.reservations.models import Assignment, Reservation
 
 SLOT = timedelta(minutes=15)
@@ -84,7 +87,7 @@ class PriceCap(models.Model):
         return Interval(self.starts_at, self.ends_at)
 
 
-class EntryQuerySet(models.QuerySet["Entry"]):
+class EntryQuerySet(models.QuerySet[Any]):
     def during(self, period: Interval) -> Self:
         """Gives each entry the `share` of it that lies in the period."""
         start = Greatest("starts_at", Value(period.start))
@@ -94,7 +97,7 @@ class EntryQuerySet(models.QuerySet["Entry"]):
             for length in (end - start, F("ends_at") - F("starts_at"))
         )
         overlapping = self.filter(starts_at__lt=period.end, ends_at__gt=period.start)
-        return (overlapping if period else self.none()).alias(share=inside / whole)
+        return (overlapping if period else self.none()).annotate(share=inside / whole)
 
 
 class Entry(models.Model):
@@ -111,10 +114,25 @@ class Entry(models.Model):
     ends_at = models.DateTimeField()
     kwh = models.FloatField(default=0)
     estimated_kwh = models.FloatField(default=0, help_text="The part with no fresh reading.")
+    eur = models.FloatField(default=0)
+    origin_bits = models.PositiveSmallIntegerField(
+        default=0, help_text="Where its prices came from. With 0, it has none yet."
+    )
+    overhead_kwh = models.FloatField(default=0, help_text="Its share of the site's.")
+    overhead_eur = models.FloatField(default=0)
+    metered_kwh = models.FloatField(
+        default=0, help_text="The part for which the site's meter has a figure."
+    )
+    metered_eur = models.FloatField(default=0)
 
     objects = EntryQuerySet.as_manager()
 
     class Meta:
+        indexes = [
+            models.Index(
+                name="unpriced_entries", fields=["slot"], condition=models.Q(origin_bits=0)
+            )
+        ]
         constraints = [
             models.UniqueConstraint(name="one_entry_per_slot", fields=["reservation", "slot"]),
             models.UniqueConstraint(
@@ -129,3 +147,53 @@ class Entry(models.Model):
 
     def __str__(self) -> str:
         return f"{self.kwh:.3f} kWh from {self.slot}"
+
+
+class SiteEntry(models.Model):
+    """What the site's meter counted during the entries of one slot."""
+
+    slot = models.DateTimeField(unique=True)
+    starts_at = models.DateTimeField()
+    ends_at = models.DateTimeField()
+    hours = models.FloatField(default=0, help_text="For which the meter has a figure.")
+    kwh = models.FloatField(default=0)
+    eur = models.FloatField(default=0)
+    eur_per_mwh = models.FloatField(default=0, help_text="The mean, until it is folded.")
+    entered_at = models.DateTimeField(default=timezone.now, help_text="In wall time.")
+    due_at = models.DateTimeField(
+        null=True, db_index=True, help_text="The wall time at which the meter is asked again."
+    )
+
+    objects = EntryQuerySet.as_manager()
+
+    def __str__(self) -> str:
+        return f"{self.kwh:.3f} kWh on the meter from {self.slot}"
+
+    @property
+    def interval(self) -> Interval:
+        return Interval(self.starts_at, self.ends_at)
+
+
+class DeferralSettings(Singleton):
+    enabled = models.BooleanField(default=False, help_text="Burn-in waits for cheap electricity.")
+    longest_delay_hours = models.PositiveSmallIntegerField(
+        default=24,
+        validators=[MinValueValidator(1), MaxValueValidator(7 * 24)],
+        help_text="From when a node enters burn-in until its tests start.",
+    )
+
+    class Meta(Singleton.Meta):
+        verbose_name_plural = "deferral settings"
+
+    def __str__(self) -> str:
+        return "deferral"
+
+    @property
+    def longest_delay(self) -> timedelta:
+        return timedelta(hours=self.longest_delay_hours)
+
+
+class DeferredBurnIn(Postponement):
+    class Meta:
+        proxy = True
+        verbose_name = "deferred burn-in"

@@ -30,6 +30,8 @@ class CsvRenderer(BaseRenderer):
 
 
 def _cell(value: object) -> object:
+    if isinstance(value, list):
+        return _cell(" ".join(value))
     if isinstance(value, float):
         return f"{value:.{DECIMALS}f}".rstrip("0").removesuffix(".")
     if isinstance(value, str) and value.lstrip().startswith(FORMULA_SIGNS):

@@ -60,9 +60,7 @@ class Uptime:
         period &= self.term
         sizes = [self._gpus_in(slot) or usual_gpus for slot in range(self._slots)]
         booked = period.hours * sum(sizes)
-        delivered = sum(
-            (each.interval & period).hours * sizes[each.stay.slot] for each in self.spells
-        )
+        delivered = self.delivered_gpu_hours(period, usual_gpus=usual_gpus)
         waits = list(self._waits_after_claims())
         rationed = self._rationed(waits) if site_swaps_claims else [Interval()]
         uncredited = sum(
@@ -71,6 +69,12 @@ class Uptime:
             for part in wait.without(wait.without(rationed))
         )
         return GpuHours(booked, delivered, max(booked - delivered - uncredited, 0), uncredited)
+
+    def delivered_gpu_hours(self, period: Interval, *, usual_gpus: int) -> float:
+        return sum(
+            (each.interval & period).hours * (self._gpus_in(each.stay.slot) or usual_gpus)
+            for each in self.spells
+        )
 
     def _gpus_in(self, slot: int) -> int | None:
         """Those of the first node that it was given, whatever has replaced that."""

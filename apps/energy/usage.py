@@ -2,16 +2,19 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
+from itertools import chain
 from math import fsum
 from typing import Any, Self
 
+from django.contrib.postgres.aggregates import BitOr
 from django.db.models import F, Max, OuterRef, QuerySet, Subquery, Sum
 
 from apps.core.models import Site
-from apps.energy import history
+from apps.energy import credits, history, pricing
 from apps.energy.draw import Draw, Steady
 from apps.energy.intervals import EVER, Interval
 from apps.energy.models import Entry, Ledger
+from apps.energy.tariff import Tariff
 from apps.energy.uptime import Uptime
 from apps.nodes.models import Node, Profile
 from apps.reservations.models import Reservation
@@ -25,16 +28,28 @@ class Figures:
     uncredited_downtime_gpu_hours: float
     energy_kwh: float
     estimated_energy_kwh: float
+    price_cap_credit_gpu_hours: float
+    energy_cost_eur: float
+    overhead_kwh: float
+    overhead_cost_eur: float
+    price_origins: list[str]
 
     @property
     def credit_gpu_hours(self) -> float:
         """Of every kind."""
-        return self.downtime_credit_gpu_hours
+        return self.downtime_credit_gpu_hours + self.price_cap_credit_gpu_hours
+
+    @property
+    def cost_eur(self) -> float:
+        return self.energy_cost_eur + self.overhead_cost_eur
 
     @classmethod
     def total(cls, parts: Iterable[Self]) -> Self:
         parts = list(parts)
-        return cls(*(fsum(getattr(each, field.name) for each in parts) for field in fields(cls)))
+        numbers = [field.name for field in fields(cls) if field.type is float]
+        sums = {name: fsum(getattr(each, name) for each in parts) for name in numbers}
+        origins = pricing.bits_of(origin for each in parts for origin in each.price_origins)
+        return cls(**sums, price_origins=pricing.origins_in(origins))
 
 
 @dataclass(frozen=True)
@@ -49,12 +64,22 @@ def usage_of(reservations: QuerySet[Reservation], period: Interval) -> list[Usag
     draws = Draw.of_each(Node.objects.filter(pk__in=reservations.values("assignments__node")))
     usual_gpus = Profile.objects.aggregate(most=Max("gpus"))["most"] or 0
     swaps_claims = Site.load().swaps_per_hour > 0
+    caps = credits.caps_of(reservations, period)
+    uptimes = list(history.uptimes(bookings))
+    rests = [
+        _draws_outside(_settled(booking), uptime, period, draws)
+        for booking, uptime in zip(bookings, uptimes, strict=True)
+    ]
+    tariff = _tariff_over(chain.from_iterable(rests))
     usages = []
-    for booking, uptime in zip(bookings, history.uptimes(bookings), strict=True):
+    for booking, uptime, rest in zip(bookings, uptimes, rests, strict=True):
         hours = uptime.gpu_hours(period, usual_gpus=usual_gpus, site_swaps_claims=swaps_claims)
-        settled = Interval(booking.ledger_opened_at or EVER, booking.settled_until or EVER)
-        rest = _draws_outside(settled, uptime, period, draws)
         estimated = (each for each in rest if each.is_estimated)
+        rest_eur, rest_origins = _cost(rest, tariff)
+        capped = fsum(
+            cap.share * uptime.delivered_gpu_hours(cap.interval & period, usual_gpus=usual_gpus)
+            for cap in caps[booking.pk]
+        )
         figures = Figures(
             booked_gpu_hours=hours.booked,
             delivered_gpu_hours=hours.delivered,
@@ -62,6 +87,11 @@ def usage_of(reservations: QuerySet[Reservation], period: Interval) -> list[Usag
             uncredited_downtime_gpu_hours=hours.uncredited,
             energy_kwh=(booking.kwh or 0) + _kwh(rest, period),
             estimated_energy_kwh=(booking.estimated_kwh or 0) + _kwh(estimated, period),
+            price_cap_credit_gpu_hours=capped,
+            energy_cost_eur=(booking.eur or 0) + rest_eur,
+            overhead_kwh=booking.overhead_kwh or 0,
+            overhead_cost_eur=booking.overhead_eur or 0,
+            price_origins=pricing.origins_in((booking.origin_bits or 0) | rest_origins),
         )
         usages.append(Usage(booking, figures))
     return usages
@@ -72,13 +102,18 @@ def _with_settled_energy(reservations: QuerySet[Reservation], period: Interval) 
     entries = Entry.objects.during(period).filter(reservation=OuterRef("pk")).values("reservation")
     sums = {
         name: Subquery(entries.annotate(total=Sum(F(name) * F("share"))).values("total"))
-        for name in ("kwh", "estimated_kwh")
+        for name in ("kwh", "estimated_kwh", "eur", "overhead_kwh", "overhead_eur")
     }
     return reservations.annotate(
         ledger_opened_at=Subquery(Ledger.objects.values("opened_at")),
         settled_until=Subquery(Ledger.objects.values("settled_until")),
+        origin_bits=Subquery(entries.annotate(bits=BitOr("origin_bits")).values("bits")),
         **sums,
     )
+
+
+def _settled(booking: Any) -> Interval:
+    return Interval(booking.ledger_opened_at or EVER, booking.settled_until or EVER)
 
 
 def _draws_outside(
@@ -92,6 +127,19 @@ def _draws_outside(
         if (draw := draws.get(spell.stay.node))
         for steady in draw.at_work(spell, rest)
     ]
+
+
+def _tariff_over(draws: Iterable[Steady]) -> Tariff:
+    spans = {each.interval for each in draws}
+    if not spans:
+        return Tariff([])
+    return pricing.tariff_for(Interval(min(spans).start, max(span.end for span in spans)))
+
+
+def _cost(draws: list[Steady], tariff: Tariff) -> tuple[float, int]:
+    """In euros, and the bits of the prices' origins."""
+    eur = fsum(tariff.eur_for(each.kwh_during(each.interval), each.interval) for each in draws)
+    return eur, pricing.bits_of(name for each in draws for name in tariff.origins(each.interval))
 
 
 def _kwh(draws: Iterable[Steady], period: Interval) -> float:

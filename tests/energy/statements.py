@@ -4,6 +4,8 @@ from django.utils import timezone
 
 from apps.core import clock
 from apps.energy.models import Reading
+from apps.feeds.models import Price, Replay
+from apps.feeds.series import whole_hour
 from apps.nodes.models import Node
 
 
@@ -34,4 +36,15 @@ def named(name):
 def note(name, watts, reach=timedelta(days=1000)):
     Reading.objects.create(
         node=named(name), watts=watts, at=clock.now(), wall_at=timezone.now(), reach=reach
+    )
+
+
+def replay_prices(*hourly, first=None):
+    """From the start of the present hour, unless told."""
+    first, hour = first or whole_hour(clock.now()), timedelta(hours=1)
+    span = {"starts_at": first, "ends_at": first + len(hourly) * hour}
+    replay = Replay.objects.create(kind="prices", count=len(hourly), **span)
+    Price.objects.bulk_create(
+        Price(replay=replay, start=first + n * hour, end=first + (n + 1) * hour, eur_per_mwh=eur)
+        for n, eur in enumerate(hourly)
     )

@@ -38,7 +38,7 @@ def test_a_booking_cancelled_before_it_starts_has_nothing(tenant):
     let_pass(hours=5)
 
     assert usage(tenant)["results"] == []
-    assert set(usage(tenant, reservation=booking["id"])["totals"].values()) == {0}
+    assert not any(usage(tenant, reservation=booking["id"])["totals"].values())
 
 
 def test_a_credit_runs_from_the_quarantine_however_late_that_is_noticed(tenant):

@@ -8,6 +8,7 @@ from rest_framework.test import APIClient
 
 from apps.core.models import Tenant
 from apps.energy.ledger import settle
+from apps.feeds.models import FeedSettings
 from tests.energy.statements import hours, usage
 from tests.factories import let_pass, rent
 
@@ -95,6 +96,7 @@ def test_a_browser_gets_a_page(tenant):
 
 def test_more_bookings_take_no_more_queries(tenant):
     settle()
+    FeedSettings.load()
     counts = []
     for _ in range(3):
         rent(tenant, 1)

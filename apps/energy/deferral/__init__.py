@@ -1,0 +1,1 @@
+"""Moves burn-in to the hours in which electricity is cheap."""

@@ -1,0 +1,75 @@
+"""Sets the ledger, which comes from the servers' BMCs, beside the site's meter."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+from django.contrib.postgres.aggregates import BitOr
+from django.db import transaction
+from django.db.models import F, Q, QuerySet, Sum
+
+from apps.energy.intervals import Interval
+from apps.energy.models import Entry, Ledger, SiteEntry
+from apps.energy.pricing import origins_in
+
+
+@dataclass(frozen=True)
+class Amount:
+    kwh: float
+    eur: float
+
+    def __add__(self, other: Self) -> "Amount":
+        return Amount(self.kwh + other.kwh, self.eur + other.eur)
+
+    def __sub__(self, other: Self) -> "Amount":
+        return Amount(self.kwh - other.kwh, self.eur - other.eur)
+
+
+@dataclass(frozen=True)
+class Reconciliation:
+    period: Interval
+    metered_hours: float
+    price_origins: list[str]
+    bookings: Amount
+    nodes_without_tenant: Amount
+    overhead: Amount
+    unmetered: Amount
+    """The part of the first two for which the site's meter has no figure."""
+    site_meter: Amount | None
+
+    @property
+    def metering_difference(self) -> Amount | None:
+        explained = self.bookings + self.nodes_without_tenant + self.overhead - self.unmetered
+        return self.site_meter and self.site_meter - explained
+
+    @property
+    def note(self) -> str:
+        if self.site_meter is None:
+            return "The site's meter has no figure for this period, so nothing is reconciled."
+        missing = round(self.period.hours - self.metered_hours, 2)
+        return f"The site's meter has no figure for {missing:g} h of it." if missing else ""
+
+
+@transaction.atomic
+def reconcile(period: Interval) -> Reconciliation:
+    """For as much of the period as the ledger has entered."""
+    ledger = Ledger.objects.select_for_update().first()
+    period &= Interval(ledger.opened_at, ledger.settled_until) if ledger else Interval(period.end)
+    period = Interval(min(period.start, period.end), period.end)
+    entries, site = Entry.objects.during(period), SiteEntry.objects.during(period)
+    hours = site.aggregate(sum=Sum(F("hours") * F("share")))["sum"] or 0
+    return Reconciliation(
+        period=period,
+        metered_hours=hours,
+        price_origins=origins_in(entries.aggregate(bits=BitOr("origin_bits"))["bits"] or 0),
+        bookings=_sum(entries.filter(~Q(reservation=None))),
+        nodes_without_tenant=_sum(entries.filter(reservation=None)),
+        overhead=_sum(entries, "overhead_"),
+        unmetered=_sum(entries) - _sum(entries, "metered_"),
+        site_meter=_sum(site) if hours else None,
+    )
+
+
+def _sum(entries: QuerySet[Any], kind: str = "") -> Amount:
+    sums = {unit: Sum(F(kind + unit) * F("share"), default=0.0) for unit in ("kwh", "eur")}
+    found = entries.aggregate(energy=sums["kwh"], cost=sums["eur"])
+    return Amount(found["energy"], found["cost"])
