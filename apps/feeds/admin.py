@@ -68,6 +68,8 @@ class ReplayAdmin(AuditedAdmin):
 
 @admin.register(FeedSettings)
 class FeedSettingsAdmin(AuditedAdmin):
+    list_display = ["__str__", "latitude", "longitude", "price_area", "seed"]
+
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False
 
@@ -75,10 +77,8 @@ class FeedSettingsAdmin(AuditedAdmin):
         return False
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
-        return redirect("admin:feeds_feedsettings_change", FeedSettings.load().pk)
-
-    def response_post_save_change(self, request: HttpRequest, obj: Any) -> Any:
-        return redirect("admin:index")
+        FeedSettings.load()
+        return super().changelist_view(request, extra_context)
 
 
 @admin.register(Fetch)
