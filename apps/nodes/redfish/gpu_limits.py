@@ -1,9 +1,10 @@
 """A GPU's own power limit. A chassis's is never touched: exceeding it can cut the power."""
 
+import math
 from dataclasses import dataclass
 
 from apps.nodes.redfish.connection import Connection
-from apps.nodes.redfish.errors import BmcRefused, BmcUnavailable
+from apps.nodes.redfish.errors import BmcError, BmcRefused, BmcUnavailable
 from apps.nodes.redfish.resource import Resource
 
 LIMIT = "PowerLimitWatts"
@@ -43,12 +44,43 @@ def set_limit(connection: Connection, gpu_path: str, watts: int) -> GpuPowerLimi
     return limit
 
 
+def send_limit(connection: Connection, gpu_path: str, watts: int) -> None:
+    """One request where the BMC is like most, for when a whole hall must be limited at once.
+
+    Nothing is read back: follow it with `hold_limit`.
+    """
+    if path := _standard_path(gpu_path):
+        try:
+            connection.send("PATCH", path, data={LIMIT: {"SetPoint": watts}}, etag="*")
+        except BmcError as error:
+            if error.status is None:
+                raise
+        else:
+            return
+    hold_limit(connection, gpu_path, watts)
+
+
+def hold_limit(connection: Connection, gpu_path: str, watts: int) -> None:
+    """Sees to it that the limit is the nearest in the GPU's range. One request if it is."""
+    limit = _limit(connection.find(_standard_path(gpu_path)) or _metrics(connection, gpu_path))
+    nearest = int(min(max(watts, math.ceil(limit.min_watts or 1)), limit.max_watts or math.inf))
+    if limit.watts != nearest:
+        set_limit(connection, gpu_path, nearest)
+
+
+def _standard_path(gpu_path: str) -> str:
+    return f"{gpu_path.rstrip('/')}/EnvironmentMetrics" if _may_be_a_gpu(gpu_path) else ""
+
+
+def _may_be_a_gpu(path: str) -> bool:
+    return path.rstrip("/").lower().split("/")[-2:-1] in (["processors"], ["pciedevices"])
+
+
 def _metrics(connection: Connection, gpu_path: str) -> Resource:
     """Empty unless the limit is this GPU's alone."""
     gpu = connection.find(gpu_path)
     link = gpu["EnvironmentMetrics"]
-    owners = gpu.key.split("/")[-2:-1]
-    if owners not in (["processors"], ["pciedevices"]) or not link.key.startswith(f"{gpu.key}/"):
+    if not _may_be_a_gpu(gpu.key) or not link.key.startswith(f"{gpu.key}/"):
         return Resource()
     metrics = connection.find(link.path)
     return metrics if "SetPoint" in metrics[LIMIT] else Resource()

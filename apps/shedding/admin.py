@@ -1,0 +1,34 @@
+from typing import Any
+
+from django.contrib import admin
+from django.http import HttpRequest
+
+from apps.core.backoffice import AuditedAdmin, ReadOnlyAdmin
+from apps.shedding.models import Balance, Control, Limit
+
+
+@admin.register(Control)
+class ControlAdmin(AuditedAdmin):
+    list_display = ["__str__", "enabled", "price_spike_eur_per_mwh", "price_cut_percent"]
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+
+@admin.register(Balance)
+class BalanceAdmin(ReadOnlyAdmin):
+    list_display = [
+        *("__str__", "budget_watts", "draw_watts"),
+        *("flexible_cut_percent", "firm_cut_percent", "is_failing"),
+    ]
+
+
+@admin.register(Limit)
+class LimitAdmin(ReadOnlyAdmin):
+    list_display = ["node", "reason", "gpu_limit_watts", "is_off", "is_confirmed", "trouble"]
+    list_filter = ["reason", "is_off"]
+    list_select_related = ["node"]
+    search_fields = ["node__name"]

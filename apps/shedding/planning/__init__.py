@@ -1,0 +1,1 @@
+"""Decides what to shed, with neither Django nor I/O."""
