@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 
 from django.utils import timezone
 
-from apps.facility.models import Contact, Equipment, Point, Row
+from apps.facility.models import Contact, Equipment, Point
 from apps.facility.quantities import DIMENSIONS, Quantity
 from apps.nodes.models import Rack
 
@@ -26,18 +26,17 @@ Measurements = dict[tuple[str, str], Measurement]
 """By row, or SITE, and quantity. What no point is mapped to is left out."""
 
 
-def take() -> Measurements:
+def take(quantities: Iterable[Quantity] = Quantity) -> Measurements:
     now, parts = timezone.now(), defaultdict(list)
-    points, rows = list(Point.objects.all()), dict(Row.objects.values_list("pk", "name"))
-    if not points:
+    wanted = Point.objects.filter(quantity__in={*quantities, Quantity.HEARTBEAT})
+    if not (points := list(wanted.select_related("row"))):
         return {}
     equipment = Equipment.objects.select_related("contact").in_bulk()
     with_heartbeat = {p.equipment_id for p in points if p.quantity == Quantity.HEARTBEAT}
     for point in points:
         if its := equipment.get(point.equipment_id):
-            place = rows.get(point.row_id) if point.row_id else SITE
-            if place is not None:
-                parts[place, point.quantity].append(_of(point, its, its.pk in with_heartbeat, now))
+            place = point.row.name if point.row else SITE
+            parts[place, point.quantity].append(_of(point, its, its.pk in with_heartbeat, now))
     found = {key: _combined(key[1], its_parts) for key, its_parts in parts.items()}
     for quantity in (Quantity.IT_POWER, Quantity.IT_ENERGY):
         of_rows = {place: each for (place, kind), each in found.items() if kind == quantity}

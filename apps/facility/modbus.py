@@ -69,11 +69,11 @@ def batches(points: Iterable[Point]) -> list[list[Point]]:
 
 def interpret(point: Point, words: Sequence[int]) -> Answer:
     content, dimension = registers.join(words, point.word_order), DIMENSIONS[point.quantity]
-    number = registers.unpack(content, point.data_type) * point.scale
+    number = round(registers.unpack(content, point.data_type) * point.scale, 9)
     sentinel = point.not_available and registers.pack_text(point.not_available, point.data_type)
     if content == sentinel or not math.isfinite(number):
         return "it holds no value"
-    value = dimension.conversions[point.unit](number)
+    value = round(dimension.conversions[point.unit](number), 3)
     if (
         not dimension.lowest <= value <= dimension.highest
         or (point.lowest is not None and number < point.lowest)

@@ -40,7 +40,7 @@ def survey(chosen: QuerySet[Equipment]) -> list[Line]:
                     address=point.address,
                     quantity=point.quantity,
                     row=point.row.name if point.row else "",
-                    value=None if isinstance(answer, str) else round(answer, 3),
+                    value=None if isinstance(answer, str) else answer,
                     unit=DIMENSIONS[point.quantity].unit,
                     problem=answer if isinstance(answer, str) else "",
                 )

@@ -32,6 +32,7 @@ def row():
         ({"data_type": "uint64", "word_order": "low_first"}, [7, 0, 0, 0], 7),
         ({"unit": "F"}, [77], 25),
         ({}, [0], 0),
+        ({"scale": 0.1, "highest": 30.2}, [302], 30.2),
         ({"data_type": "float32"}, [0x7FC0, 0], "it holds no value"),
         ({"data_type": "int16", "not_available": "0x8000"}, [0x8000], "it holds no value"),
         ({"data_type": "int16", "not_available": "-1"}, [0xFFFF], "it holds no value"),
@@ -43,7 +44,7 @@ def row():
 )
 def test_registers_are_read_as_the_map_says(point, words, expected):
     point = Point(**{"quantity": "inlet", "unit": "C"} | point)
-    assert modbus.interpret(point, words) == pytest.approx(expected)
+    assert modbus.interpret(point, words) == expected
 
 
 def test_a_request_spans_no_gap_no_two_tables_and_at_most_125_registers():
