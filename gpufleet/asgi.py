@@ -7,10 +7,12 @@ from django.utils.module_loading import import_string
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "gpufleet.settings")
 
+django_application = get_asgi_application()
+
+# Imported by name because they need the settings and the models, which the line above loads.
 application = ProtocolTypeRouter(
     {
-        "http": get_asgi_application(),
-        # Imported by name because consumers need the models, which the line above loads.
+        "http": import_string("gpufleet.body_limit.limit_bodies")(django_application),
         "websocket": AuthMiddlewareStack(URLRouter(import_string("gpufleet.urls.sockets"))),
     }
 )

@@ -15,6 +15,7 @@ PERIOD_SECONDS = {
     Tick.RECONCILE: 1,
     Tick.FOLLOW_UP: 1,
     Tick.WATCH: 2,
+    Tick.ROLL_OUT: 2,
     Tick.READ_METERS: 2,
     Tick.PLAN_DEFERRAL: 2,
     Tick.POLL_FACILITY: 2,

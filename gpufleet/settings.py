@@ -83,6 +83,7 @@ INSTALLED_APPS = [
     "apps.remediation",
     "apps.energy",
     "apps.shedding",
+    "apps.rollouts",
     "apps.hall",
     "django.contrib.admin",
     "django.contrib.auth",
@@ -175,6 +176,8 @@ SPECTACULAR_SETTINGS = {
         "ReferenceKind": "apps.attestation.models.ReferenceValues.Kind",
         "IncidentState": "apps.remediation.models.Incident.State",
         "ReplayKind": "apps.feeds.models.Replay.Kind",
+        "RolloutState": "apps.rollouts.models.Rollout.State",
+        "TargetState": "apps.rollouts.models.Target.State.values",
         "ReservationState": "apps.reservations.models.Reservation.State",
     },
 }

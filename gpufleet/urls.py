@@ -10,7 +10,10 @@ from apps.core import api as core
 from apps.core import health, notices_api, problems
 from apps.core.browsing.root import Root
 from apps.energy import api as energy
+from apps.energy.deferral import api as deferral
+from apps.energy.reconciliation_api import ReconciliationView
 from apps.fabric import api as fabric
+from apps.facility import api as facility
 from apps.feeds import api as feeds
 from apps.feeds import replays_api
 from apps.hall import consumers, metrics
@@ -22,6 +25,9 @@ from apps.remediation import api as remediation
 from apps.remediation import monitoring_api as monitoring
 from apps.reservations import api as reservations
 from apps.reservations import calendar_api
+from apps.rollouts import api as rollouts
+from apps.rollouts import builds_api
+from apps.shedding import api as shedding
 from apps.tenants import keys_api, tokens_api, users_api, webhooks_api
 
 SCHEMA_FORMS = [OpenApiJsonRenderer2, OpenApiJsonRenderer, OpenApiYamlRenderer]
@@ -32,6 +38,8 @@ router.include_format_suffixes = False
 router.register("attestations", attestation.AttestationViewSet)
 router.register("audit", core.AuditViewSet)
 router.register("cabling", fabric.CablingViewSet)
+router.register("builds", builds_api.BuildViewSet)
+router.register("rollouts", rollouts.RolloutViewSet)
 router.register("certificates", attestation.CertificateViewSet)
 router.register("images", provisioning.ImageViewSet)
 router.register("incidents", remediation.IncidentViewSet)
@@ -65,7 +73,14 @@ api = [
     path("prices/", feeds.PricesView.as_view()),
     path("weather/", feeds.WeatherView.as_view()),
     path("feeds/", feeds.FeedsView.as_view()),
+    path("deferral/", deferral.DeferralView.as_view()),
+    path("nodes/<str:name>/start-burn-in/", deferral.StartView.as_view()),
+    path("usage/reconciliation/", ReconciliationView.as_view()),
+    path("reservations/<uuid:pk>/power/", shedding.BookingPowerView.as_view()),
+    path("control/", shedding.ControlView.as_view()),
     path("clock/", core.ClockView.as_view()),
+    path("facility/", facility.FacilityView.as_view()),
+    path("facility/history/", facility.HistoryView.as_view()),
     path("site/", core.SiteView.as_view()),
     path("schema/", SpectacularAPIView.as_view(renderer_classes=SCHEMA_FORMS), name="schema"),
     path("docs/", SpectacularSwaggerView.as_view(), name="api-docs"),

@@ -175,7 +175,8 @@ class Boot:
             url=url,
             token=token,
             bios_version=self._state.firmware["bios"],
-            implant=faults.firmware_implant,
+            implant=faults.firmware_implant
+            or self._state.flaws.get("bios") == "unexpected_measurements",
             kernel_implant=faults.kernel_implant and mode is Mode.SERVICE,
             edits_event_log=faults.edits_event_log,
             hidden_disks=tuple(faults.skips_disk),

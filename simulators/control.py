@@ -6,6 +6,7 @@ from typing import Any
 
 from agent import fields
 from agent.http import App, HttpError, Request, Response, json_response
+from simulators import makers_downloads
 from simulators.blueprint import DISKS, GPU_SLOTS
 from simulators.facility import Facility
 from simulators.host import Host, HostIsOff
@@ -47,7 +48,7 @@ FAULT_KINDS = {
 }
 ROUTES = (
     "/hosts/NAME, /hosts/NAME/faults, /hosts/NAME/replacement, /rows/NAME, /rows/NAME/faults, "
-    "/site and /random-faults"
+    "/site, /firmware and /random-faults"
 )
 XID_CODES = range(1, 100_000)
 MAX_LINE_CHARACTERS = 8192
@@ -79,6 +80,9 @@ class ControlApi:
             case "POST", ["hosts", name, "replacement"]:
                 self._host(name).replace_parts()
                 return _ground_truth(self._host(name))
+            case "POST", ["firmware"]:
+                blueprints = (host.blueprint for host in self._hosts.values())
+                return json_response(makers_downloads.build(blueprints, request.json()))
             case "GET", ["site"]:
                 return json_response(asdict(self._facility.site_now()))
             case "GET", ["rows", name]:
@@ -96,7 +100,7 @@ class ControlApi:
                 return _not_allowed("GET, PUT")
             case _, ["healthz" | "site"] | ["hosts" | "rows", _]:
                 return _not_allowed("GET")
-            case _, ["hosts", _, "replacement"]:
+            case _, ["hosts", _, "replacement"] | ["firmware"]:
                 return _not_allowed("POST")
             case _, ["hosts" | "rows", _, "faults"]:
                 return _not_allowed("POST, DELETE")

@@ -9,6 +9,7 @@ from simulators.machine import BadFirmwareImage
 
 FACTORY_VERSIONS = {"bios": "1.1.3", "bmc": "24.01.05", "gpu": "96.00.74.00.01"}
 TARGET_BIOS = "1.2.0"
+FLAWS = ("fails_burn_in", "slower", "unexpected_measurements", "bmc_never_returns")
 _VBIOS_VERSION = re.compile(r"[0-9A-F]{2}(\.[0-9A-F]{2}){4}")
 _MAGIC = b"SIMULATED FIRMWARE "
 
@@ -18,9 +19,12 @@ class Firmware:
     model: str
     component: str
     version: str
+    flaw: str = ""
+    percent: int = 100  # Of the servers, on which the flaw shows.
 
     def to_bytes(self) -> bytes:
-        label = json.dumps(asdict(self)).encode()
+        facts = list(asdict(self).items())
+        label = json.dumps(dict(facts if self.flaw else facts[:3])).encode()
         return _MAGIC + label + b"\n" + hashlib.shake_256(label).digest(32 * 1024)
 
     @classmethod

@@ -79,7 +79,9 @@ class SimulatedGpus:
         return self._state.faults.fatal_xids.get(gpu.pci)
 
     def fails_under_load(self, gpu: Gpu) -> bool:
-        return gpu.index in self._state.faults.fails_under_load
+        return gpu.index in self._state.faults.fails_under_load or self._state.has_flaw(
+            "fails_burn_in"
+        )
 
     def watts(self, gpu: Gpu) -> float:
         wanted = IDLE_WATTS + self._load * (FULL_WATTS - IDLE_WATTS)
@@ -106,6 +108,7 @@ class SimulatedGpus:
 
     def _report(self, gpu: Gpu, nonce: bytes) -> GpuReport:
         altered = gpu.index in self._state.faults.gpu_firmware_altered
+        altered |= self._state.flaws.get("gpu") == "unexpected_measurements"
         firmware = GpuFirmware(vbios_version=self._state.firmware["gpu"], altered=altered)
         return signed_report(self._blueprint.secret(f"GPU {gpu.serial}"), nonce, firmware)
 

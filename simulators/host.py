@@ -96,6 +96,9 @@ class Host(Parts):
         with self._changing() as state:
             state.firmware[firmware.component] = firmware.version
             state.flashes += 1
+            shows = self.blueprint.secret(firmware.version)[0] < 2.56 * firmware.percent
+            state.flaws[firmware.component] = firmware.flaw if shows else ""
+            state.faults.bmc_down |= shows and firmware.flaw == "bmc_never_returns"
 
     def serve_agent(self, request: Request) -> Response:
         boot = self._boot

@@ -87,9 +87,13 @@ class HostState:
     host_access_to_bmc: bool = True
     gpu_limits_watts: dict[str, int] = field(default_factory=dict)  # By serial, once set.
     firmware: dict[str, str] = field(default_factory=FACTORY_VERSIONS.copy)
+    flaws: dict[str, str] = field(default_factory=dict)  # Of the firmware, by component.
     faults: Faults = field(default_factory=Faults)
     system: RunningSystem | None = None
     attachment: Attachment = Attachment()
+
+    def has_flaw(self, flaw: str) -> bool:
+        return flaw in self.flaws.values()
 
     @classmethod
     def load(cls, path: Path) -> "HostState | None":

@@ -14,6 +14,7 @@ from apps.nodes.models import Node
 from apps.provisioning import runner
 from apps.remediation.follow_up import follow_up
 from apps.reservations import reconciler
+from apps.rollouts import reconciler as rollouts
 from gpufleet.stack.ports import free_port
 
 
@@ -77,6 +78,7 @@ class SmallHall:
             runner.work_while_due()
             reconciler.reconcile_all()
             follow_up()
+            rollouts.reconcile_all()
             return condition()
 
         self._wait(after_a_round)

@@ -2,6 +2,7 @@
 
 import secrets
 import time
+from collections.abc import Collection
 from typing import Any
 
 from django.conf import settings
@@ -38,6 +39,7 @@ def inspect(
     *,
     erased: list[dict[str, Any]] | None = None,
     tenant_nonce: bytes = b"",
+    expected: Collection[int] = (),
 ) -> Attestation:
     """Returns the verdict unsaved, so that it is stored together with its consequence."""
     # The nonce is made for this inspection and known only inside it, so nothing else can use it.
@@ -62,7 +64,7 @@ def inspect(
             gpus = GpuEvidence(nonce, tenant_nonce, reports)
         if time.monotonic() > expires:
             raise AgentUnavailable(f"The evidence took over {NONCE_LIFE_SECONDS} s to come.")
-        _judge(attestation, pinned, evidence, gpus)
+        _judge(attestation, pinned, evidence, gpus, expected)
     except EvidenceError as error:
         attestation.reason, attestation.detail = error.reason, str(error)
         attestation.gpu_evidence = gpus and gpus.to_json()
@@ -99,12 +101,16 @@ def _proven_identity(attestation: Attestation, agent: Agent) -> tuple[Identity, 
 
 
 def _judge(
-    attestation: Attestation, pinned: PinnedIdentity, evidence: Evidence, gpus: GpuEvidence | None
+    attestation: Attestation,
+    pinned: PinnedIdentity,
+    evidence: Evidence,
+    gpus: GpuEvidence | None,
+    expected: Collection[int],
 ) -> None:
     refuse_simulated(evidence)
     refuse_simulated(gpus)
     profile = attestation.profile
-    known = references.for_boot(profile, attestation.bios)
+    known = references.for_boot(profile, attestation.bios, expected)
     matched = appraise(evidence, [Reference.from_json(row.values) for row in known])
     attestation.reference = next(row for row in known if row.version == matched.version)
     if gpus is None:
@@ -116,4 +122,6 @@ def _judge(
     if not pinned.gpus:
         pinned.gpus = list(identities)
         pinned.save(update_fields=["gpus"])
-    attestation.gpu_appraisal = appraise_gpus(gpus, roots, references.for_gpus(profile)).to_json()
+    attestation.gpu_appraisal = appraise_gpus(
+        gpus, roots, references.for_gpus(profile, expected)
+    ).to_json()

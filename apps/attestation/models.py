@@ -1,4 +1,5 @@
 import uuid
+from collections.abc import Collection
 from typing import Self
 
 from django.contrib.postgres.fields import ArrayField
@@ -52,8 +53,10 @@ class PinnedIdentity(models.Model):
 
 
 class ReferenceValuesQuerySet(models.QuerySet["ReferenceValues"]):
-    def in_force(self) -> Self:
-        return self.filter(retired_at=None).order_by("-id")
+    def in_force(self, expected: Collection[int] = ()) -> Self:
+        """`expected` are those that came with a build, for the node that is trying it."""
+        accepted = models.Q(is_expected=False) | models.Q(pk__in=expected)
+        return self.filter(accepted, retired_at=None).order_by("-id")
 
 
 class ReferenceValues(models.Model):
@@ -71,6 +74,9 @@ class ReferenceValues(models.Model):
     source = models.TextField(help_text="The file or the node that they came from.")
     approved_by = models.CharField(max_length=200)
     approved_at = models.DateTimeField()
+    is_expected = models.BooleanField(
+        default=False, help_text="They came with a build, and no canary has matched them yet."
+    )
     retired_at = models.DateTimeField(null=True, blank=True)
 
     objects = ReferenceValuesQuerySet.as_manager()

@@ -1,6 +1,7 @@
 """What evidence is compared with. All of it is loaded or approved by an operator, none learnt."""
 
 import hashlib
+from collections.abc import Collection
 from typing import Any
 
 from django.db import transaction
@@ -19,13 +20,13 @@ def roots(kind: MakerRoot.Kind) -> list[Root]:
     return [Root.from_pem(row.pem) for row in MakerRoot.objects.filter(kind=kind).order_by("id")]
 
 
-def for_boot(profile: Profile, bios: str) -> list[ReferenceValues]:
-    rows = ReferenceValues.objects.in_force().filter(profile=profile, kind=Kind.BOOT)
+def for_boot(profile: Profile, bios: str, expected: Collection[int] = ()) -> list[ReferenceValues]:
+    rows = ReferenceValues.objects.in_force(expected).filter(profile=profile, kind=Kind.BOOT)
     return [row for row in rows if row.bios == bios or same_version(row.bios, bios)]
 
 
-def for_gpus(profile: Profile) -> list[GpuReference]:
-    rows = ReferenceValues.objects.in_force().filter(profile=profile, kind=Kind.GPU)
+def for_gpus(profile: Profile, expected: Collection[int] = ()) -> list[GpuReference]:
+    rows = ReferenceValues.objects.in_force(expected).filter(profile=profile, kind=Kind.GPU)
     return [GpuReference.from_json(row.values) for row in rows]
 
 
@@ -41,32 +42,68 @@ def add_roots(kind: MakerRoot.Kind, content: bytes, *, actor: Actor) -> None:
 
 
 def add_boot(
-    profile: Profile, bios: str, event_log: bytes, *, source: str, actor: Actor
+    profile: Profile,
+    bios: str,
+    event_log: bytes,
+    *,
+    source: str,
+    actor: Actor,
+    is_expected: bool = False,
 ) -> ReferenceValues:
     version = f"{profile}/{bios}/{hashlib.sha256(event_log).hexdigest()[:12]}"
     values = Reference.from_event_log(event_log, version=version).to_json()
-    return _add(profile, version, actor, kind=Kind.BOOT, bios=bios, values=values, source=source)
+    return _add(
+        profile,
+        version,
+        actor,
+        is_expected,
+        kind=Kind.BOOT,
+        bios=bios,
+        values=values,
+        source=source,
+    )
 
 
 def add_gpu(
-    profile: Profile, reference: GpuReference, *, source: str, actor: Actor
+    profile: Profile,
+    reference: GpuReference,
+    *,
+    source: str,
+    actor: Actor,
+    is_expected: bool = False,
 ) -> ReferenceValues:
     values = reference.to_json()
-    return _add(profile, reference.version, actor, kind=Kind.GPU, values=values, source=source)
+    return _add(
+        profile, reference.version, actor, is_expected, kind=Kind.GPU, values=values, source=source
+    )
 
 
 @transaction.atomic
 def retire(reference: ReferenceValues, *, actor: Actor) -> None:
     """Nodes stop matching it. Certificates that cite it carry their own copy."""
-    if ReferenceValues.objects.in_force().filter(pk=reference.pk).update(retired_at=clock.now()):
+    if ReferenceValues.objects.filter(pk=reference.pk, retired_at=None).update(
+        retired_at=clock.now()
+    ):
         audit.record(actor, "reference.retired", reference)
 
 
 @transaction.atomic
-def _add(profile: Profile, version: str, actor: Actor, **facts: Any) -> ReferenceValues:
+def confirm(reference: ReferenceValues, *, actor: Actor) -> None:
+    """Puts expected values in force for every node of their profile."""
+    if ReferenceValues.objects.filter(pk=reference.pk, is_expected=True).update(is_expected=False):
+        audit.record(actor, "reference.approved", reference, source=reference.source)
+
+
+@transaction.atomic
+def _add(
+    profile: Profile, version: str, actor: Actor, is_expected: bool, **facts: Any
+) -> ReferenceValues:
     """Values that are there already stay as they are, retired or not."""
     approval = {"approved_by": audit.name_of(actor), "approved_at": clock.now}
-    row, is_new = profile.references.get_or_create(version=version, defaults=facts | approval)
-    if is_new:
-        audit.record(actor, "reference.approved", row, source=row.source)
+    row, _ = profile.references.get_or_create(
+        version=version, defaults=facts | approval | {"is_expected": True}
+    )
+    if not is_expected:
+        confirm(row, actor=actor)
+        row.is_expected = False
     return row

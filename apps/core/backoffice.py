@@ -1,6 +1,7 @@
 """Bases for admin pages. The admin's own save writes every column, so most pages are read-only."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any, TypeVar
 
 from django.contrib import admin, messages
@@ -70,3 +71,11 @@ class AuditedAdmin(ActingAdmin):
     def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> None:
         for row in queryset:
             self.delete_model(request, row)
+
+
+def button(deed: Callable[..., object], label: str) -> Callable[..., None]:
+    def act(page: ActingAdmin, request: HttpRequest, rows: QuerySet[Any]) -> None:
+        page.act_on_each(request, rows, partial(deed, actor=user_of(request)), label)
+
+    act.__name__ = deed.__name__
+    return admin.action(act, description=label, permissions=["act"])

@@ -19,6 +19,7 @@ class Tick(StrEnum):
     RECONCILE = "reservations.reconcile"
     FOLLOW_UP = "remediation.follow_up"
     UPDATE_TRACK_RECORD = "remediation.update_track_record"
+    ROLL_OUT = "rollouts.reconcile"
     WATCH = "remediation.watch"
     READ_METERS = "energy.read_meters"
     SETTLE_ENERGY = "energy.settle"

@@ -1,15 +1,9 @@
-from collections.abc import Callable
-from functools import partial
-
 from django.contrib import admin
-from django.db.models import QuerySet
-from django.http import HttpRequest
 from django.urls import URLPattern, path
 from django.utils.html import format_html_join
 
 from apps.core import audit
-from apps.core.access import user_of
-from apps.core.backoffice import AuditedAdmin, ReadOnlyAdmin, ReadOnlyInline
+from apps.core.backoffice import AuditedAdmin, ReadOnlyAdmin, ReadOnlyInline, button
 from apps.nodes import actions
 from apps.nodes.import_page import import_page
 from apps.nodes.models import Disk, Gpu, Hold, Node, Profile
@@ -40,14 +34,6 @@ def repair_reflashed(node: Node, *, actor: audit.Actor) -> None:
 
 def rma_unerased(node: Node, *, actor: audit.Actor) -> None:
     actions.send_to_rma(node, actor=actor, unerased_disks_acknowledged=True)
-
-
-def button(deed: Callable[..., object], label: str) -> Callable[..., None]:
-    def act(page: ReadOnlyAdmin, request: HttpRequest, nodes: QuerySet[Node]) -> None:
-        page.act_on_each(request, nodes, partial(deed, actor=user_of(request)), label)
-
-    act.__name__ = deed.__name__
-    return admin.action(act, description=label, permissions=["act"])
 
 
 @admin.register(Node)

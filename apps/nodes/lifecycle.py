@@ -26,6 +26,7 @@ class Event(StrEnum):
     PROVISION = "provision"
     ALLOCATE = "allocate"
     LEND = "lend"
+    UPDATE = "update"
     RETEST = "retest"
     RELEASE = "release"
     DRAIN = "drain"
@@ -55,6 +56,7 @@ TRANSITIONS: dict[State, dict[Event, State]] = {
     S.AVAILABLE: {
         E.ALLOCATE: S.DEPLOYING,
         E.LEND: S.BURNIN,
+        E.UPDATE: S.FIRMWARE,
         E.RETEST: S.BURNIN,
         E.DRAIN: S.MAINTENANCE,
     },
@@ -70,7 +72,7 @@ CAN_FAULT = [state for state in State if state not in (S.RACKED, S.QUARANTINED, 
 for _state in CAN_FAULT:
     TRANSITIONS[_state][E.FAULT] = S.QUARANTINED
 
-INTERNAL = [E.DONE, E.FAILED, E.LEND, E.ERASE, E.CONDEMN]
+INTERNAL = [E.DONE, E.FAILED, E.LEND, E.UPDATE, E.ERASE, E.CONDEMN]
 """Events that nobody can ask for."""
 
 WORKING = [state for state in State if E.DONE in TRANSITIONS[state]]

@@ -1,10 +1,10 @@
 from django.contrib import admin
 
 from apps.core.backoffice import AuditedAdmin, ReadOnlyAdmin
-from apps.provisioning.models import BurnInResult, FirmwareBuild, Image, ServiceImage
+from apps.provisioning.models import BurnInResult, Image, ServiceImage
 
 
-@admin.register(Image, ServiceImage, FirmwareBuild)
+@admin.register(Image, ServiceImage)
 class StoredFileAdmin(AuditedAdmin):
     list_display = ["__str__", "sha256"]
     readonly_fields = ["sha256"]

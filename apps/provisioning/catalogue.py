@@ -163,9 +163,11 @@ def _load_profile(
     for entry in {each["component"]: each for each in firmware}.values():
         key = {"profile": profile, "component": entry["component"], "version": entry["version"]}
         build = FirmwareBuild.objects.filter(**key).first() or FirmwareBuild(**key)
+        target = targets_of(profile).get(build.component, build)
         if build.sha256 != _sha256(entry["file"]):
             _store(build, entry["file"], actor)
-        elif targets_of(profile)[build.component] != build:
+        # An old catalogue does not undo a rollout.
+        elif target != build and target.standing == build.standing == build.Standing.LOADED:
             build.save()
             audit.record(actor, "firmwarebuild.chosen", build)
     for entry in references:

@@ -10,6 +10,7 @@ from apps.core.models import AuditEntry
 from apps.nodes import actions as nodes
 from apps.nodes.lifecycle import State
 from apps.nodes.models import Node, NodeQuerySet
+from apps.provisioning.models import FirmwareOrder
 from apps.remediation import breaker, incidents
 from apps.remediation.models import Breaker, Incident
 from apps.remediation.policy import Source
@@ -29,10 +30,17 @@ def follow_up() -> None:
         latch = Breaker.load()
         storm = breaker.storm(latch)
         shared = {name: each.trait for each in shared_causes(storm) for name in each.members}
-        for incident in {*storm.select_related("node"), *unannounced}:
-            trait = shared.get(incident.node.name, "")
+        for incident in {*storm.filter(closed_at=None).select_related("node"), *unannounced}:
+            # Once it is closed, its node may be in another tenant's job.
+            trait = "" if incident.closed_at else shared.get(incident.node.name, "")
             if not incident.is_announced or trait not in ("", incident.shared_cause):
                 _announce(incident, trait, is_quiet=latch.tripped_at is not None)
+
+
+def hand_over(node: Node) -> None:
+    """For a rollout, which tells the operators of its own failures."""
+    _open_for(node)
+    node.incidents.open().filter(handover=None).update(is_announced=True)
 
 
 def _stopped_without_an_incident() -> NodeQuerySet:
@@ -78,7 +86,7 @@ def _announce(incident: Incident, shared_cause: str, *, is_quiet: bool) -> None:
         facts["reservation"] = handover.reservation_id
         title = f"{node} has a fault"
         notices.tell(handover.tenant_id, "incident.opened", title, incident.cause, **facts)
-    if incident.source == Source.OPERATOR:
+    if incident.source == Source.OPERATOR or FirmwareOrder.objects.filter(node=node).exists():
         return
 
     # One page for each cause in ten minutes, and none beside the breaker's own.

@@ -31,6 +31,16 @@ class Client:
     def post(self, route: str, **body: object) -> Document:
         return self.send("POST", route, body)
 
+    def upload(self, route: str, files: dict[str, bytes], **fields: str) -> Document:
+        url = urljoin(self._base_url, route)
+        try:
+            answer = self._session.post(url, fields, files=files, timeout=60)
+        except requests.RequestException as error:
+            raise DidNotCope(f"POST {url} got no answer") from error
+        if not answer.ok:
+            raise _refusal(f"POST {url} answered {answer.status_code}", answer)
+        return dict(answer.json())
+
     def list(self, route: str) -> list[Document]:
         page = self.get(f"{route}{'&' if '?' in route else '?'}page_size=1000")
         results = list(page["results"])

@@ -1,5 +1,7 @@
 """The burn-in programs of the service image. They print what the real ones print."""
 
+from dataclasses import replace
+
 from agent.hardware import Invocation, ToolRun
 from agent.pairing import Partner
 from simulators.blueprint import Blueprint
@@ -64,7 +66,9 @@ class SimulatedTools:
         raise FileNotFoundError(f"the simulated host cannot run `{' '.join(command)}`")
 
     def _participant(self) -> nccl.Participant:
-        return nccl.Participant.of(self._blueprint, self._gpus, self._state.faults.slow_link)
+        host = nccl.Participant.of(self._blueprint, self._gpus, self._state.faults.slow_link)
+        is_slower = self._state.has_flaw("slower")
+        return replace(host, nvlink_gbs=0.9 * host.nvlink_gbs) if is_slower else host
 
     def _work(self, fleet_seconds: float, load: float) -> None:
         self._gpus.set_load(load)

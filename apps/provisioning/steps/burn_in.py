@@ -14,7 +14,7 @@ from apps.nodes.models import Profile
 from apps.provisioning import pair_table, postponing
 from apps.provisioning.burnin import dcgm, ibstat, nccl
 from apps.provisioning.burnin.verdicts import Judgement, Unreadable, Verdict
-from apps.provisioning.models import Boot, PairRun
+from apps.provisioning.models import Boot, FirmwareOrder, PairRun
 from apps.provisioning.postponing import UNDER_WAY
 from apps.provisioning.steps.booting import boot_service_image, running_service_boot
 from apps.provisioning.work import Failed, Wait, WaitForAgent, Work
@@ -33,7 +33,7 @@ def burn_in(work: Work) -> Event:
     if not work.node.progress and pair_table.is_lent(work.node):
         _test_in_pairs(work, boot)
         return Event.DONE
-    for test, judge in _tests_alone(profile).items():
+    for test, judge in _tests_alone(profile, _least_bandwidth_gbs(work)).items():
         if not work.noted(test):
             _conclude(work, boot, test, *_test_alone(work, boot, test, judge))
     if profile.min_pair_bandwidth_gbs and not work.noted(pair_table.TEST):
@@ -61,14 +61,20 @@ def _output_of(run: dict[str, Any]) -> str:
     return str(run.get("output", "")).replace("\0", "")
 
 
-def _tests_alone(profile: Profile) -> dict[str, Judge]:
+def _least_bandwidth_gbs(work: Work) -> float:
+    """A node with new firmware must also keep up with its former self."""
+    order = None if work.noted("nccl") else FirmwareOrder.objects.filter(node=work.node).first()
+    return max(work.profile.min_node_bandwidth_gbs, order.least_bandwidth_gbs if order else 0)
+
+
+def _tests_alone(profile: Profile, least_bandwidth_gbs: float) -> dict[str, Judge]:
     """Quickest first, so that a loose cable does not cost four hours."""
     tests: dict[str, Judge] = {}
     if ports := profile.infiniband_ports:
         rate = profile.infiniband_gbps
         tests["ibstat"] = partial(ibstat.judge, expected_ports=ports, at_least_gbps=rate)
     if profile.gpus > 1:
-        tests["nccl"] = partial(nccl.judge, at_least_gbs=profile.min_node_bandwidth_gbs)
+        tests["nccl"] = partial(nccl.judge, at_least_gbs=least_bandwidth_gbs)
     if profile.gpus:
         tests["dcgm-diag"] = partial(dcgm.judge, must_run=LEVEL_3_TESTS)
         tests["memory"] = partial(dcgm.judge, must_run=["memtest"])

@@ -10,7 +10,7 @@ from apps.nodes.actions import is_bound_for_rma
 from apps.nodes.lifecycle import Event
 from apps.nodes.models import Node
 from apps.provisioning import actions
-from apps.provisioning.models import Boot
+from apps.provisioning.models import Boot, FirmwareOrder
 from apps.provisioning.steps.booting import boot_service_image, running_service_boot
 from apps.provisioning.steps.burn_in import diagnose
 from apps.provisioning.steps.enrol import check_stock
@@ -47,8 +47,17 @@ def demand_attestation(
 ) -> Attestation:
     """An unknown boot is kept from tenants just as a tampered one is, until it is reflashed."""
     node, agent = work.node, work.agent(boot)
+    expected = [
+        *FirmwareOrder.objects.filter(node=node).values_list("build__references", flat=True)
+    ]
     verdict = inspect(
-        node, work.profile, agent, purpose, erased=boot.erased, tenant_nonce=tenant_nonce
+        node,
+        work.profile,
+        agent,
+        purpose,
+        erased=boot.erased,
+        tenant_nonce=tenant_nonce,
+        expected=expected,
     )
     if not verdict.passed:
         work.keep(verdict.save)

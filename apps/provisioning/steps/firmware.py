@@ -6,64 +6,90 @@ from functools import partial
 from apps.nodes.bmc_access import store_discovery
 from apps.nodes.lifecycle import Event
 from apps.nodes.models import Node
-from apps.nodes.redfish import UpdateState, same_version
+from apps.nodes.redfish import BmcError, Discovery, UpdateState, same_version
 from apps.provisioning.links import firmware_url
-from apps.provisioning.models import FirmwareBuild, targets_of
+from apps.provisioning.models import FirmwareBuild, FirmwareOrder, targets_of
 from apps.provisioning.steps.booting import boot_service_image
 from apps.provisioning.work import Failed, Wait, Work
 
 LONGEST_FLASH = timedelta(hours=2)
+UNSURE = "the upload was cut off, and no task was found"
 
 
 def flash_to_targets(work: Work) -> Event:
-    outdated = _builds_to_flash(work)
-    if not outdated:
+    builds = _builds_to_flash(work)
+    if not builds:
         return Event.DONE
+    if not work.noted("lost"):
+        found = _flash_and_read_back(work, builds)
+        # An upload that was cut off may have been taken. Only the version can say that it was not.
+        missing = _not_running(builds, found)
+        work.note("lost", [b.pk for b in missing if work.noted(f"{b}: ended") == UNSURE] or None)
+    if lost := work.noted("lost"):
+        found = _flash_and_read_back(work, [b for b in builds if b.pk in lost], attempt=" again")
 
-    for build in outdated:
-        _flash(work, build)
-    # New firmware takes effect at a cold boot, which is over once the agent answers.
-    boot_service_image(work)
-    found = work.bmc.discover()
     work.keep(partial(store_discovery, work.node, found))
-    for build in outdated:
-        running = found.firmware.get(build.component, "unknown")
-        if not same_version(running, build.version):
-            raise Failed(
-                f"After flashing {build.version}, the {build.get_component_display()} is at "
-                f"{running}. The BMC's last word: {work.noted(f'{build}: ended')}"
-            )
+    for build in _not_running(builds, found):
+        last_word = work.noted(f"{build} again: ended") or work.noted(f"{build}: ended")
+        raise Failed(
+            f"After flashing {build.version}, the {build.get_component_display()} is at "
+            f"{found.firmware.get(build.component, 'unknown')}. The BMC's last word: {last_word}"
+        )
     work.keep(partial(Node.objects.filter(pk=work.node.pk).update, needs_reflash=False))
     return Event.DONE
 
 
 def _builds_to_flash(work: Work) -> list[FirmwareBuild]:
-    node = work.node
-    newest = targets_of(work.profile)
-    if node.needs_reflash and not newest:
+    """Chosen once, so that a new target does not leave a flash half done."""
+    if chosen := work.noted("builds"):
+        return sorted(FirmwareBuild.objects.filter(pk__in=chosen), key=lambda b: chosen.index(b.pk))
+    node, wanted = work.node, targets_of(work.profile)
+    for order in FirmwareOrder.objects.filter(node=node).select_related("build"):
+        wanted[order.build.component] = order.build
+    if node.needs_reflash and not wanted:
         raise Failed(
             "It failed attestation, so it must be reflashed, but its profile has no firmware. "
             "Load a build and repair it, or flash it by hand and say so in the repair."
         )
-    return [
-        newest[component]
+    for halted in work.profile.firmware_builds.filter(standing=FirmwareBuild.Standing.HALTED):
+        if halted.component not in wanted and halted.runs_on(node):
+            raise Failed(f"It runs {halted}, which was halted. Load a good build, and repair it.")
+    builds = [
+        wanted[component]
         for component in FirmwareBuild.Component.values
-        if component in newest
-        if node.needs_reflash
-        or not same_version(node.firmware.get(component, ""), newest[component].version)
+        if component in wanted
+        if node.needs_reflash or not wanted[component].runs_on(node)
     ]
+    if builds:
+        work.note("builds", [build.pk for build in builds])
+    return builds
 
 
-def _flash(work: Work, build: FirmwareBuild) -> None:
-    if work.noted(f"{build}: ended"):
+def _not_running(builds: list[FirmwareBuild], found: Discovery) -> list[FirmwareBuild]:
+    return [b for b in builds if not same_version(found.firmware.get(b.component, ""), b.version)]
+
+
+def _flash_and_read_back(work: Work, builds: list[FirmwareBuild], attempt: str = "") -> Discovery:
+    for build in builds:
+        _flash(work, build, f"{build}{attempt}")
+    # New firmware takes effect at a cold boot, which is over once the agent answers.
+    boot_service_image(work, f"service image{attempt}")
+    return work.bmc.discover()
+
+
+def _flash(work: Work, build: FirmwareBuild, name: str) -> None:
+    if work.noted(f"{name}: ended"):
         return
-    task = work.noted(f"{build}: task")
+    task = work.noted(f"{name}: task")
     if task is None:
-        # A worker that died during the upload may have left the flash running.
-        task = work.bmc.running_update() if work.noted(f"{build}: sending") else ""
-        work.note(f"{build}: sending")
-        task = task or work.bmc.start_update(build.path, firmware_url(build))
-        work.note(f"{build}: task", task)
+        was_sending = work.noted(f"{name}: sending")
+        task = work.bmc.running_update() if was_sending else ""
+        # In a reflash the version stays the same and proves nothing, so there it is sent again.
+        if was_sending and not task and not work.node.needs_reflash:
+            work.note(f"{name}: ended", UNSURE)
+            return
+        task = task or _send(work, build, name)
+        work.note(f"{name}: task", task)
 
     last_word = "it gave no task to follow"
     if task:
@@ -71,8 +97,18 @@ def _flash(work: Work, build: FirmwareBuild) -> None:
         progress = work.bmc.update_progress(task)
         if progress.state == UpdateState.RUNNING:
             raise Wait(f"the {build.get_component_display()} to be flashed")
-        # The version stays the same in a reflash, so there only the task can tell.
         if progress.state == UpdateState.FAILED and work.node.needs_reflash:
             raise Failed(f"Reflashing {build} failed. {progress.message}")
         last_word = f"{progress.state} {progress.message}".strip()
-    work.note(f"{build}: ended", last_word)
+    work.note(f"{name}: ended", last_word)
+
+
+def _send(work: Work, build: FirmwareBuild, name: str) -> str:
+    work.system.power()  # A BMC that does not answer this has certainly been sent nothing.
+    work.store(progress=work.node.progress | {f"{name}: sending": True})
+    try:
+        return work.bmc.start_update(build.path, firmware_url(build))
+    except BmcError as error:
+        if error.status:
+            work.store(progress=work.node.progress | {f"{name}: sending": False})
+        raise

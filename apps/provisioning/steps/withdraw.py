@@ -2,10 +2,11 @@
 
 from datetime import datetime
 
-from apps.nodes.actions import is_bound_for_rma
+from apps.nodes.actions import REBOOT_UNFINISHED, is_bound_for_rma
 from apps.nodes.lifecycle import Event
 from apps.provisioning import actions
 from apps.provisioning.steps.booting import power_off
+from apps.provisioning.steps.deploy import power_cycle
 from apps.provisioning.steps.networks import leave_tenant_network
 from apps.provisioning.work import Wait, Work
 
@@ -24,6 +25,9 @@ def isolate(work: Work) -> Event | None:
     work.patience = None
     node = work.node
     if node.data_hold_until:
+        if work.noted(REBOOT_UNFINISHED) and work.clock.now < node.data_hold_until:
+            power_cycle(work)
+            work.note(REBOOT_UNFINISHED, False)
         _wait_until(work, node.data_hold_until, "the data hold")
     switch_off(work)
     if node.repair_at is None:

@@ -1,0 +1,133 @@
+from collections.abc import Callable
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.core.exceptions import PermissionDenied
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.template.response import TemplateResponse
+from django.utils.html import format_html_join
+from rest_framework.exceptions import ValidationError
+
+from apps.core.access import user_of
+from apps.core.backoffice import ReadOnlyAdmin, ReadOnlyInline, button
+from apps.core.problems import field_errors
+from apps.core.refusals import Refusal
+from apps.nodes.models import Pod, Profile
+from apps.provisioning.models import FirmwareBuild
+from apps.rollouts import actions, measurements
+from apps.rollouts.api import start_or_plan
+from apps.rollouts.builds_api import take_in
+from apps.rollouts.models import Rollout, Target, Upload
+
+
+class OrderForm(forms.Form):
+    builds = forms.ModelMultipleChoiceField(
+        FirmwareBuild.objects.select_related("profile").order_by("-id"),
+        help_text="One for each profile, all of one component.",
+    )
+    pods = forms.ModelMultipleChoiceField(
+        Pod.objects.all(), required=False, help_text="All, if none."
+    )
+    urgent = forms.BooleanField(required=False, help_text="Swap rented nodes out, with notice.")
+    notice_minutes = forms.IntegerField(initial=60)
+    soak_minutes = forms.IntegerField(required=False, help_text="Half the burn-in, if blank.")
+
+
+class UploadForm(forms.Form):
+    profile = forms.ModelChoiceField(Profile.objects.all())
+    component = forms.ChoiceField(choices=FirmwareBuild.Component.choices)
+    version = forms.CharField(help_text="As the BMC will report it.")
+    file = forms.FileField(help_text="Up to 1 GiB.")
+    sha256 = forms.CharField(label="SHA-256", required=False, help_text="The maker's checksum.")
+    reference = forms.FileField(
+        required=False, help_text="A BIOS's event log, or a GPU's RIM file."
+    )
+
+
+class FormPageAdmin(ReadOnlyAdmin):
+    """Its Add page is a form of its own, which does what the API does."""
+
+    def has_add_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return request.user.has_perm("rollouts.add_rollout")
+
+    def page(
+        self, request: HttpRequest, form: forms.Form, deed: Callable[[], Any], **context: Any
+    ) -> HttpResponse:
+        if not self.has_add_permission(request):
+            raise PermissionDenied
+        outcome = None
+        try:
+            outcome = deed() if form.is_valid() else None
+        except Refusal as refusal:
+            form.add_error(None, str(refusal))
+        except ValidationError as error:
+            for field, text in field_errors(error.detail):
+                form.add_error(field if field in form.fields else None, text)
+        if isinstance(outcome, HttpResponse):
+            return outcome
+        context |= self.admin_site.each_context(request) | {"form": form, "plan": outcome}
+        return TemplateResponse(request, "admin/rollout_form.html", context)
+
+
+@admin.register(Upload)
+class UploadAdmin(FormPageAdmin):
+    list_display = ["__str__", "standing", "sha256"]
+    list_select_related = ["profile"]
+    fields = ["profile", "component", "version", "standing", "sha256"]
+
+    def add_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        form = UploadForm(request.POST or None, request.FILES or None)
+
+        def upload() -> HttpResponse:
+            given = {name: value for name, value in form.cleaned_data.items() if value}
+            build = take_in(given | {"profile": given["profile"].name}, user_of(request))
+            self.message_user(request, f"{build} is ready to be rolled out.")
+            return redirect("admin:rollouts_rollout_add")
+
+        return self.page(request, form, upload, title="Upload a build", button="Upload")
+
+
+class TargetInline(ReadOnlyInline):
+    model = Target
+    fields = ["state", "wave", "from_version", "is_on_trial", "finished_at", "failure"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Target]:
+        return super().get_queryset(request).select_related("node")
+
+
+@admin.register(Rollout)
+class RolloutAdmin(FormPageAdmin):
+    list_display = ["__str__", "state", "wave", "urgent", "started_at", "ended_at", "reason"]
+    list_filter = ["state"]
+    fields = ["builds", "state", "reason", "differences", "wave", "urgent", "soak_minutes"]
+    inlines = [TargetInline]
+    actions = [
+        button(actions.halt, "Halt"),
+        button(actions.resume, "Resume"),
+        button(actions.approve, "Approve the differences that its page shows, and resume"),
+        button(actions.roll_back, "Roll back"),
+    ]
+
+    def differences(self, rollout: Rollout) -> str:
+        members = actions.members_of(rollout)
+        lines = ((each.node, line) for each in members for line in measurements.differences(each))
+        return format_html_join("", "<div><b>{}</b> {}</div>", lines) or "None"
+
+    def add_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        form = OrderForm(request.POST or None)
+
+        def plan_or_start() -> Any:
+            order = form.cleaned_data | {
+                "builds": [build.pk for build in form.cleaned_data["builds"]],
+                "pods": [pod.name for pod in form.cleaned_data["pods"]],
+                "dry_run": "start" not in request.POST,
+            }
+            shown = start_or_plan(order, user_of(request))
+            return redirect("admin:rollouts_rollout_change", shown["id"]) if shown["id"] else shown
+
+        return self.page(
+            request, form, plan_or_start, title="Roll out firmware", button="Show the plan"
+        )
