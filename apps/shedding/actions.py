@@ -4,7 +4,11 @@ from django.db import transaction
 
 from apps.core import audit
 from apps.core.audit import Actor
-from apps.shedding.models import Control
+from apps.core.refusals import Refusal
+from apps.provisioning import postponing
+from apps.shedding.models import Control, Limit, Turn
+from apps.shedding.orders import LIMITED
+from apps.shedding.planning.servers import Setting
 
 
 @transaction.atomic
@@ -15,3 +19,15 @@ def change_control(changes: dict[str, Any], *, actor: Actor) -> Control:
     control.save()
     audit.record(actor, "control.changed", control, **changes)
     return control
+
+
+@transaction.atomic
+def forget_limit(limit: Limit, *, actor: Actor) -> None:
+    """The operator's word that the GPUs are back to normal, where their BMC cannot show it."""
+    Turn.load(for_update=True)
+    if stored := Limit.objects.filter(pk=limit.pk).first():
+        if stored.wanted != Setting():
+            raise Refusal("limit_wanted", f"The {stored} is still needed, for {stored.reason}.")
+        stored.delete()
+        postponing.resume(limit.node, owner=LIMITED)
+        audit.record(actor, "node.gpu_limit_forgotten", limit.node)

@@ -1,9 +1,13 @@
+from functools import partial
 from typing import Any
 
 from django.contrib import admin
+from django.db.models import QuerySet
 from django.http import HttpRequest
 
+from apps.core.access import user_of
 from apps.core.backoffice import AuditedAdmin, ReadOnlyAdmin
+from apps.shedding import actions
 from apps.shedding.models import Balance, Control, Limit
 
 
@@ -32,3 +36,9 @@ class LimitAdmin(ReadOnlyAdmin):
     list_filter = ["reason", "is_off"]
     list_select_related = ["node"]
     search_fields = ["node__name"]
+    actions = ["forget"]
+
+    @admin.action(description="Forget: I have lifted it by other means", permissions=["act"])
+    def forget(self, request: HttpRequest, limits: QuerySet[Limit]) -> None:
+        deed = partial(actions.forget_limit, actor=user_of(request))
+        self.act_on_each(request, limits, deed, "Forgotten")

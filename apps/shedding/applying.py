@@ -140,7 +140,6 @@ class Call:
             if not self.row.filter(claimed_at=self.limit.claimed_at).update(busy_until=now + LEASE):
                 raise Overtaken
         # Hardware knows no epochs, so look again just before the power goes.
-        still_wanted = self.row.filter(off_operation=F("node__operation_id"))
-        if method == "POST" and not still_wanted.exists():
+        if method == "POST" and not self.row.filter(off_operation=F("node__operation_id")).exists():
             raise Overtaken
         release_connection()

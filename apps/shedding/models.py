@@ -154,8 +154,8 @@ class Limit(models.Model):
         self.applied_at = wall
 
     def is_stuck(self, wall: datetime) -> bool:
-        """Its BMC has failed, or has kept a worker waiting for most of a tick."""
-        return bool(self.trouble or (self.claimed_at and wall - self.claimed_at > 0.8 * TICK))
+        """Its BMC has failed, or has kept a worker waiting for two ticks."""
+        return bool(self.trouble or (self.claimed_at and wall - self.claimed_at > 2 * TICK))
 
     @property
     def gpu_range(self) -> GpuRange | None:

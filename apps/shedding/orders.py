@@ -101,9 +101,10 @@ def _aim(limit: Limit, server: Server, wanted: Setting, plan: Plan, survey: Surv
     booking = survey.bookings.get(server.id)
     if (reason, booking) != (limit.reason, limit.reservation_id):
         limit.reason, limit.reservation_id, limit.since = reason, booking, survey.wall
-    if wanted.cut_percent != limit.cut_percent:
-        limit.cut_percent = wanted.cut_percent
-        limit.saving_watts = server.watts(limit.applied) - server.watts(wanted)
+    limit.cut_percent = wanted.cut_percent
+    if wanted != limit.applied:
+        # Lifting saves nothing, but still goes before mere reading back.
+        limit.saving_watts = max(server.watts(limit.applied) - server.watts(wanted), 1)
     if not node["due_at"]:
         limit.node_epoch = node["epoch"]
 

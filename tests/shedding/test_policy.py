@@ -215,6 +215,8 @@ def test_for_cooling_nodes_go_off_only_in_hot_air_and_firm_ones_last():
     loop.capacity = {"row-0": 12_000}
     loop.tick(5, excess_celsius=-1)
     assert not any(each.is_off for each in loop.settings)
+    loop.tick(excess_celsius=1, measured_under={}, draw_watts=30_000)
+    assert not any(each.is_off for each in loop.settings), "the limits may not have arrived"
     loop.tick(excess_celsius=1)
     assert [each.is_off for each in loop.settings] == [0, 0, 1, 1]
     loop.capacity = {"row-0": 7_000}

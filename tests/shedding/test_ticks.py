@@ -7,13 +7,16 @@ from django.utils import timezone
 
 from apps.core import clock
 from apps.core.models import Notice
+from apps.core.refusals import Refusal
 from apps.energy.metering import FRESH_FOR
 from apps.energy.models import Reading
 from apps.nodes.models import Node, Profile
 from apps.provisioning import postponing
 from apps.provisioning.models import ClosedRow
 from apps.shedding import control
+from apps.shedding.actions import forget_limit
 from apps.shedding.models import Limit, Turn
+from apps.shedding.orders import LIMITED
 from apps.shedding.survey import OWNER
 from tests.factories import make_image, make_nodes, rent, set_site
 
@@ -91,3 +94,21 @@ def test_an_operator_changes_the_settings_and_a_tenant_cannot(operator, tenant):
     assert tenant.get(CONTROL).status_code == 403
     for bad in ({"price_cut_percent": 101}, {"price_spike_eur_per_mwh": "NaN"}, {"enable": False}):
         assert operator.patch(CONTROL, bad).status_code == 400
+
+
+def test_a_limit_that_cannot_be_lifted_holds_up_burn_in_until_an_operator_forgets_it(rented):
+    give_profile()
+    measure(10_000)
+    set_site(power_cap_kw=35)
+    control.tick()
+    Limit.objects.update(applied_percent=50, ranges={"H100": [200, 700]}, trouble="No answer.")
+    limit = Limit.objects.first()
+    with pytest.raises(Refusal, match="still needed"):
+        forget_limit(limit, actor="test")
+
+    set_site(power_cap_kw=None)
+    control.tick()
+    control.tick()
+    assert limit.pk in postponing.postponed(LIMITED)
+    forget_limit(limit, actor="test")
+    assert limit.pk not in postponing.postponed(LIMITED)

@@ -65,6 +65,14 @@ class Supply:
         most = max(self.peak_watts, self.draw_watts or 0)
         return self.budget_watts is not None and self.budget_watts >= most
 
+    @property
+    def shows_every_cut(self) -> bool:
+        """The measurement is newer than all the limits that were ordered and can be had."""
+        return all(
+            each.stuck_at or self._before(each).cut_percent == each.wanted.cut_percent
+            for each in self.servers
+        )
+
     def most_watts(self, settings: Settings) -> float:
         return sum(each.watts(each.stuck_at or settings(each)) for each in self.servers)
 

@@ -57,7 +57,8 @@ def _pause_burn_in(plan: Plan, supply: Supply, watts: float) -> bool:
 def _switch_off(plan: Plan, supply: Supply) -> None:
     """Only once the lowest limits have been seen not to do, and never on a doubtful reading."""
     memory, capacity = supply.memory, supply.capacity_watts
-    if not (memory.depth == DEEPEST and memory.ticks_over > 1 and supply.is_trusted):
+    is_proven = memory.depth == DEEPEST and memory.ticks_over > 1 and supply.shows_every_cut
+    if not (is_proven and supply.is_trusted):
         return
     expected = supply.expected_watts(plan.setting)
     if capacity is None or expected <= capacity:
