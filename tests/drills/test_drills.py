@@ -70,6 +70,13 @@ def test_implants_stay_away_from_the_next_tenant(demo):
     assert drill(demo, "implant")[:2] == (0, [])
 
 
+def test_without_control_a_cooling_trip_overheats_the_row_and_the_drill_fails(demo):
+    status, failed, figures = drill(demo, "cooling", "--no-control")
+    assert (status, failed) == (1, ["no GPU passes 87 °C", "row-1 is within its cooling"])
+    assert figures["hottest GPU"] > 87
+    assert operator_of(demo).get("control/")["enabled"]
+
+
 def test_a_replayed_fault_without_a_spare_costs_the_slot_until_the_repair(demo, tmp_path):
     operator = operator_of(demo)
     events = [
