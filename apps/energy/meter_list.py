@@ -4,12 +4,12 @@ import random
 from datetime import timedelta
 
 from django.db import transaction
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, F, OuterRef, Q
 from django.utils import timezone
 
 from apps.core import clock
 from apps.energy.models import Meter
-from apps.nodes.lifecycle import State
+from apps.nodes.lifecycle import WORKING, State
 from apps.nodes.models import Node, NodeQuerySet
 from apps.reservations.models import Assignment
 
@@ -52,6 +52,16 @@ def hasten_those_that_changed_hands() -> None:
         unique_fields=["node"],
         update_fields=["assignment", "due_at"],
     )
+
+
+def hasten_those_in_burn_in() -> None:
+    """Each test changes the draw, and on a fast clock all of them fit between two readings."""
+    is_burning_in = Q(node__state=State.BURNIN, node__profile__burn_in_minutes__gt=0)
+    followed = Meter.objects.filter(is_burning_in | Q(burn_in_progress_at__isnull=False))
+    further = followed.exclude(burn_in_progress_at=F("node__progress_at"))
+    for pk, state, progress_at in further.values_list("pk", "node__state", "node__progress_at"):
+        seen = progress_at if state in WORKING else None
+        Meter.objects.filter(pk=pk).update(due_at=timezone.now(), burn_in_progress_at=seen)
 
 
 @transaction.atomic

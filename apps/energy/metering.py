@@ -26,6 +26,7 @@ answering_lanes, silent_lanes = threading.Semaphore(8), threading.Semaphore(4)
 def read_while_due() -> None:
     meter_list.enlist()
     meter_list.hasten_those_that_changed_hands()
+    meter_list.hasten_those_in_burn_in()
     _read_in(answering_lanes, is_silent=False)
     _read_in(silent_lanes, is_silent=True)
 

@@ -26,6 +26,9 @@ class Meter(models.Model):
     assignment = models.ForeignKey(
         Assignment, models.DO_NOTHING, null=True, related_name="+", help_text="The one it serves."
     )
+    burn_in_progress_at = models.DateTimeField(
+        null=True, help_text="The step of a burn-in, or of the wipe after it, that it last saw."
+    )
 
     def __str__(self) -> str:
         return f"meter of {self.node}"

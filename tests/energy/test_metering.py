@@ -9,6 +9,7 @@ from django.db.models import Sum
 from django.utils import timezone
 
 from agent.http import Response
+from apps.core import clock
 from apps.core.actions import set_clock
 from apps.core.sealing import seal
 from apps.energy import meter_list
@@ -86,6 +87,18 @@ def test_a_node_is_read_once_a_period(machine):
     read_while_due()
 
     assert [each.watts for each in Reading.objects.all()] == [1950]
+
+
+def test_a_node_is_read_at_each_step_of_its_burn_in_and_once_it_is_back(machine):
+    read_all()
+    for state, watts in [("burnin", 9000), ("burnin", 7000), ("available", 2000), ("available", 1)]:
+        let_pass(minutes=1)
+        machine.power_watts = watts
+        Node.objects.update(state=state, progress_at=clock.now(), due_at=timezone.now())
+        read_while_due()
+        read_while_due()
+
+    assert [each.watts for each in Reading.objects.order_by("id")] == [1950, 9000, 7000, 2000]
 
 
 @pytest.mark.parametrize(
