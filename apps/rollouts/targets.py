@@ -3,7 +3,7 @@
 import statistics
 
 from apps.attestation import references
-from apps.attestation.evidence.gpu_appraisal import GpuAppraisal
+from apps.attestation.evidence import GpuAppraisal
 from apps.attestation.models import Attestation, ReferenceValues
 from apps.core import clock
 from apps.nodes import actions as nodes

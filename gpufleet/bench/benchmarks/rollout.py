@@ -14,9 +14,9 @@ SHARE_BOOKED = 0.6
 GIVE_UP_SECONDS = 1200
 METHOD = (
     "Tenants keep 60% of the hall booked, 2 to 6 nodes at a time for one to three fleet hours, "
-    "each booking made 45 minutes ahead, with the clock at 60. A sound BIOS is then rolled out to every "
-    "profile. A booking is late if it was not active two fleet minutes after its start, "
-    "which is the reconciler's tick. Versions and flashes are the simulator's ground truth."
+    "each booking made 45 minutes ahead, with the clock at 60. A sound BIOS is then rolled out to "
+    "every profile. A booking is late if it was not active two fleet minutes after its start, "
+    "which allows for the reconciler's tick. Versions and flashes are the simulator's ground truth."
 )
 LEEWAY = timedelta(minutes=2)
 
