@@ -177,7 +177,7 @@ SPECTACULAR_SETTINGS = {
         "IncidentState": "apps.remediation.models.Incident.State",
         "ReplayKind": "apps.feeds.models.Replay.Kind",
         "RolloutState": "apps.rollouts.models.Rollout.State",
-        "TargetState": "apps.rollouts.models.Target.State.values",
+        "TargetState": "apps.rollouts.models.Target.State",
         "ReservationState": "apps.reservations.models.Reservation.State",
     },
 }

@@ -1,3 +1,5 @@
+import os
+
 import hypothesis
 import pytest
 from django.db import connection
@@ -13,6 +15,32 @@ hypothesis.settings.register_profile(
     "untimed", deadline=None, derandomize=True, suppress_health_check=["too_slow"]
 )
 hypothesis.settings.load_profile("untimed")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--slow", action="store_true", help="run the slow tests instead of the rest")
+
+
+def is_whole_suite(config):
+    return not config.getoption("file_or_dir")
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers(config):
+    """A demo can use two cores by itself."""
+    is_parallel = is_whole_suite(config) and not config.getoption("slow")
+    return min(len(os.sched_getaffinity(0)), 4) if is_parallel else 0
+
+
+def pytest_collection_modifyitems(config, items):
+    if is_whole_suite(config):
+        wanted = config.getoption("slow")
+        config.hook.pytest_deselected(items=[i for i in items if is_slow(i) != wanted])
+        items[:] = [item for item in items if is_slow(item) == wanted]
+
+
+def is_slow(item):
+    return item.get_closest_marker("slow") is not None
 
 
 @pytest.fixture(scope="session")

@@ -71,7 +71,7 @@ class RolloutOrder(Body):
         return attrs | {"among": among}
 
 
-class Approval(Reason):
+class RolloutApproval(Reason):
     despite_tenancy = serializers.BooleanField(
         default=False, help_text="A tenant has had root on the canary, and you trust it even so."
     )
@@ -79,7 +79,7 @@ class Approval(Reason):
 
 class TurnSerializer(serializers.Serializer[Any]):
     node = serializers.CharField()
-    state = serializers.ChoiceField(Target.State.values)
+    state = serializers.ChoiceField(Target.State.choices)
     wave = serializers.IntegerField(allow_null=True, help_text="0 is the canary.")
     from_version = serializers.CharField()
     done_at = serializers.DateTimeField(allow_null=True, help_text="A forecast, until it is done.")
@@ -173,10 +173,10 @@ class RolloutViewSet(IdempotentView, viewsets.ReadOnlyModelViewSet[Rollout]):
         """Goes on, and no longer counts the failures so far."""
         return self._act(actions.resume, Reason)
 
-    @rollout_action(Approval)
+    @rollout_action(RolloutApproval)
     def approve(self, request: Request, pk: str) -> Response:
         """Makes the `differences` that its nodes show reference values, and resumes."""
-        return self._act(actions.approve, Approval)
+        return self._act(actions.approve, RolloutApproval)
 
     @rollout_action(Reason)
     def rollback(self, request: Request, pk: str) -> Response:

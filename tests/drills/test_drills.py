@@ -11,6 +11,8 @@ from simulators.random_faults import LOWEST_RATE
 from tests.demo import GPUFLEET, Demo
 from tests.end_to_end.api import operator_of
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def demo():

@@ -3,11 +3,14 @@
 import os
 from pathlib import Path
 
+import pytest
 import requests
 
 from tests.demo import Demo
 from tests.end_to_end.api import inject, operator_of
 from tests.monitoring.promtool import needs
+
+pytestmark = pytest.mark.slow
 
 
 def path_without_alertmanager(directory):
