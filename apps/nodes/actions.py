@@ -21,6 +21,9 @@ SWITCHED_OFF = [State.QUARANTINED, State.RMA]
 COOL_OFF = timedelta(minutes=30)
 """Between an idle node's fault and its repair, so that an operator can look first."""
 
+REBOOT_UNFINISHED = "reboot: unfinished"
+"""A note for the step of a quarantined node, which may otherwise stay off for its data hold."""
+
 
 def lock(node: Node) -> Node:
     return Node.objects.locked().get(pk=node.pk)
@@ -155,7 +158,12 @@ def quarantine(node: Node, *, actor: Actor, reason: str = "", then_repair: bool 
     if node.state in RENTED:
         node.data_hold_until = now + Site.load().data_hold
     node.repair_at = (node.data_hold_until or now + COOL_OFF) if then_repair else None
-    return transition(node, Event.FAULT, actor=actor, reason=reason)
+    reboot_so_far = node.progress if node.state == State.ALLOCATED and node.due_at else None
+    transition(node, Event.FAULT, actor=actor, reason=reason)
+    if reboot_so_far is not None:
+        node.progress = reboot_so_far | {REBOOT_UNFINISHED: True}
+        node.save(update_fields=["progress"])
+    return node
 
 
 @transaction.atomic

@@ -8,6 +8,8 @@ import pytest
 
 from apps.nodes import actions as nodes
 from apps.nodes.models import Node
+from apps.provisioning.steps.booting import power_off
+from apps.provisioning.work import Work
 from apps.remediation import breaker, watch
 from apps.remediation.models import Incident
 from tests.factories import after, book, cancel, let_pass, names_in, set_site, show
@@ -76,6 +78,17 @@ def test_a_failed_node_keeps_its_data_then_returns_and_old_alerts_are_past(
     assert (named(node).state, named(node).health) == ("allocated", "healthy")
     webhook(alert(node))
     assert [each.state for each in Incident.objects.order_by("id")] == ["resolved", "data_hold"]
+
+
+def test_a_fault_in_the_middle_of_a_reboot_leaves_the_node_on_for_its_data_hold(hall, node, tenant):
+    rent(hall, tenant)
+    fatal = alert(node)
+    work = Work(nodes.reboot(node, actor="test"))
+    power_off(work, "reboot")
+    work.close()
+    webhook(fatal)
+    hall.run_until(lambda: "data hold" in named(node).waiting_for)
+    assert (hall.truth(node)["power"], hall.truth(node)["tenant_data"]) == ("on", True)
 
 
 def test_an_xid_at_every_boot_ends_in_an_erased_server_and_evidence(hall, node, tenant, operator):
