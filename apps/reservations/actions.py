@@ -3,7 +3,6 @@
 import uuid
 from collections.abc import Sequence
 from datetime import datetime
-from functools import partial
 
 from django.db import transaction
 
@@ -17,11 +16,12 @@ from apps.core.ticks import Tick, hint_at_change, nudge
 from apps.nodes import actions as nodes
 from apps.nodes.models import Node
 from apps.provisioning.models import Image
-from apps.reservations import refusals, slots, tenures
+from apps.reservations import refusals, slots, spares, tenures
 from apps.reservations.calendar import Calendar, new_stays
 from apps.reservations.models import Reservation
 from apps.reservations.planning.admission import Desk, Request
 from apps.reservations.planning.hall import Shape
+from apps.reservations.planning.plan import Plan
 from apps.reservations.planning.spans import Span
 from apps.tenants.keys import saved_keys
 
@@ -101,12 +101,7 @@ def change_end(reservation: Reservation, ends_at: datetime, *, actor: Actor) -> 
         return reservation
     held_until, moved = ends_at + (reservation.held_until - before), []
     if ends_at > before:
-        desk, stays = calendar.desk(reservation.tenant), calendar.stays_of(reservation)
-        extend_to = partial(Desk.extend, stays=stays, ends_at=before)
-        plan = extend_to(desk, to=ends_at)
-        if plan is None:
-            raise refusals.of_extension(desk, extend_to, Span(before, ends_at))
-        moved = calendar.make_moves(plan)
+        moved = _make_way(calendar, reservation, ends_at, actor=actor)
 
     reservation.ends_at, reservation.held_until = ends_at, held_until
     reservation.save(update_fields=["ends_at", "held_until"])
@@ -118,6 +113,29 @@ def change_end(reservation: Reservation, ends_at: datetime, *, actor: Actor) -> 
     slots.tell(reservation, deed, f"The booking now ends at {ends_at:%F %H:%M} UTC.")
     hint_at_change()
     return reservation
+
+
+def _make_way(
+    calendar: Calendar, reservation: Reservation, ends_at: datetime, *, actor: Actor
+) -> list[uuid.UUID]:
+    """For an extension. Returns the bookings that it moved."""
+    before, wipe = reservation.ends_at, reservation.held_until - reservation.ends_at
+    desk, stays = calendar.desk(reservation.tenant), calendar.stays_of(reservation)
+    # The planner does not see its nodes that are held or draining, nor what is planned on them.
+    unfit = set(reservation.assignments.current().values_list("node", flat=True))
+    unfit.difference_update(*(stay.nodes for stay in stays))
+    away = [span for node, span in calendar.stock.absences if node in unfit]
+
+    def extend(desk: Desk, to: datetime) -> Plan | None:
+        is_clear = not any(map(Span(before + wipe, to + wipe).overlaps, away))
+        return desk.extend(stays, before, to) if is_clear else None
+
+    plan = extend(desk, ends_at)
+    if plan is None:
+        raise refusals.of_extension(desk, extend, Span(before, ends_at))
+    moved = calendar.make_moves(plan)
+    spares.drop_plans(unfit, Span(before + wipe, ends_at + wipe), calendar.now, actor=actor)
+    return moved
 
 
 @transaction.atomic

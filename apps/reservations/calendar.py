@@ -157,6 +157,8 @@ class Calendar:
             wanted_at = dict(
                 next_up.order_by().values_list("node").annotate(Min("held__startswith"))
             )
+            for node, span in away:  # Or it would be missed twice.
+                wanted_at[node] = min(wanted_at.get(node, done), span.opens)
             away += [(node, Span(self.now, wanted_at.get(node, done))) for node in wiping]
         return [
             Stay(("away", node), pod, span, (node,), is_fixed=True, is_absence=True)

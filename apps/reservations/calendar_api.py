@@ -109,7 +109,11 @@ class WindowOrder(Reason):
         names, pod, rack = attrs.pop("nodes"), attrs.pop("pod", ""), attrs.pop("rack", "")
         terms = {"name__in": names, "rack__pod__name": pod, "rack__name": rack}
         wanted = Q(**{name: value for name, value in terms.items() if value})
-        servers = list(Node.objects.filter(wanted).select_related("profile")) if wanted else []
+        servers = (
+            list(Node.objects.filter(wanted).select_related("profile", "rack__pod"))
+            if wanted
+            else []
+        )
         if unknown := sorted(set(names) - {node.name for node in servers}):
             raise serializers.ValidationError(
                 {"nodes": f"There is no {', '.join(unknown[:20])} there."}
@@ -117,6 +121,10 @@ class WindowOrder(Reason):
         if not servers:
             raise serializers.ValidationError(
                 {"nodes": "Name nodes, or a pod or rack that has some."}
+            )
+        if rack and len(pods := sorted({node.rack.pod.name for node in servers})) > 1:
+            raise serializers.ValidationError(
+                {"rack": f"There is a {rack} in each of {', '.join(pods[:20])}. Name the pod too."}
             )
         return attrs | {"servers": servers}
 

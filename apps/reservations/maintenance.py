@@ -70,6 +70,9 @@ def keep_free(calendar: Calendar, node_ids: Sequence[int], held: Span) -> Plan |
         if node in plan.hall.pods[pod].racks:
             by_pod[pod].append(node)
     for pod, its in by_pod.items():
+        # A node that is being wiped is away already, and must not be counted twice.
+        away = (each for each in plan.during(held, pod) if each.is_absence)
+        plan = plan.without(*(each for each in away if set(each.nodes) <= set(its)))
         stay = Stay("away", pod, held, tuple(its), is_fixed=True, is_absence=True)
         seated = plan.seat(stay) if plan.free_nodes(pod, held) >= len(its) else None
         if not seated and (

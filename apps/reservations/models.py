@@ -103,6 +103,11 @@ class Assignment(models.Model):
         "self", models.SET_NULL, null=True, related_name="+", help_text="The slot's last good node."
     )
     was_given_up = models.BooleanField(default=False, help_text="It ended before the booking did.")
+    swap_withheld = ArrayField(
+        DateTimeRangeField(),
+        null=True,
+        help_text="When a node was free to replace it, but swaps were rationed.",
+    )
 
     objects = AssignmentQuerySet.as_manager()
 

@@ -72,8 +72,9 @@ def reconcile(reservation: Reservation) -> None:
 
     filled = _locked_slots(reservation)
     failures = [each.handover.image_failure for each in filled.values() if each.handover]
-    # A booking that has run holds the tenant's work, and is never ended over a replacement.
-    if any(failures) and not reservation.has_run:
+    # A booking that has run, if only in part, holds the tenant's work, and is never ended for this.
+    has_run = reservation.has_run or any(each.ready_at for each in filled.values())
+    if any(failures) and not has_run:
         actions.close(reservation, Booking.FAILED, actor=ACTOR, failure=max(failures))
         return
 

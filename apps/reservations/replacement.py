@@ -9,6 +9,7 @@ from apps.core.models import Site
 from apps.nodes import actions as nodes
 from apps.nodes.lifecycle import IN_ROTATION, State
 from apps.nodes.models import Node
+from apps.provisioning.models import Handover
 from apps.reservations import slots, spares, swaps
 from apps.reservations.models import Assignment, Reservation
 from apps.reservations.planning.spans import Span
@@ -33,12 +34,16 @@ def replace_and_fill(
         return
     held = Span(max(now, reservation.deploys_at), reservation.held_until)
     free = spares.nearest(reservation, held, neighbours, is_due=is_due)
+    withheld = set()
     for slot in wanting:
         # A node that is only late is not worth another booking's plan.
         is_late = slot in filled and not filled[slot].handover_id
         spare = next((each for each in free if not (is_late and each.is_planned_for)), None)
-        lost = _last_used_in(reservation, slot) if spare else None
-        if spare is None or not swaps.may_replace(lost, spare, free, now):
+        if spare is None:
+            continue
+        lost = _last_used_in(reservation, slot)
+        if lost and not swaps.may_replace(lost, spare, free, now):
+            withheld.add(lost)
             continue
         free.remove(spare)
         node = Node.objects.locked().get(pk=spare.node)
@@ -49,10 +54,13 @@ def replace_and_fill(
         if slot in filled:
             slots.vacate(filled[slot], now, actor=ACTOR)
         filled[slot] = slots.assign(reservation, slot, node, held, actor=ACTOR, replaces=lost)
+    swaps.record_withheld(reservation, withheld, now)
 
 
 def _last_used_in(reservation: Reservation, slot: int) -> Assignment | None:
-    used = reservation.assignments.filter(slot=slot, ready_at__isnull=False)
+    """A tenant's system can report a fault before it counts as ready."""
+    has_run = Q(ready_at__isnull=False) | Q(handover__fault__in=Handover.Fault)
+    used = reservation.assignments.filter(has_run, slot=slot)
     return used.select_related("handover", "node").last()
 
 

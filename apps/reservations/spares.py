@@ -1,8 +1,8 @@
 """Finds nodes for a booking's empty slots. It may use the spares: that is what they are for."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from django.db.models import Exists, OuterRef
 from django.utils import timezone
@@ -57,8 +57,14 @@ def clear(spare: Spare, held: Span, *, actor: Actor) -> None:
     if plan := calendar.plan.seat(Stay(spare, spare.pod, held, (spare.node,), is_fixed=True)):
         calendar.make_moves(plan)
         return
-    for planned in Assignment.objects.current().filter(node=spare.node, held__overlap=Range(*held)):
-        slots.vacate(planned, calendar.now, actor=actor)
+    drop_plans([spare.node], held, calendar.now, actor=actor)
+
+
+def drop_plans(node_ids: Collection[int], span: Span, now: datetime, *, actor: Actor) -> None:
+    """The reconciler finds other nodes for their slots."""
+    on_them = Assignment.objects.current().filter(node__in=node_ids, held__overlap=Range(*span))
+    for planned in on_them:
+        slots.vacate(planned, now, actor=actor)
         Reservation.objects.filter(pk=planned.reservation_id).update(is_short=True)
 
 

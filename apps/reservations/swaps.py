@@ -4,7 +4,10 @@ A fault that the BMC confirms is never rationed, and nor is an operator's drain.
 """
 
 import math
+from collections.abc import Collection
 from datetime import datetime, timedelta
+
+from psycopg.types.range import Range
 
 from apps.core.models import Site
 from apps.nodes.lifecycle import IN_ROTATION
@@ -22,8 +25,8 @@ def allowance(reservation: Reservation) -> int:
     return Site.load().swaps_per_hour * math.ceil(reservation.node_count / NODES_PER_ALLOWANCE)
 
 
-def may_replace(lost: Assignment | None, by: Spare, free: list[Spare], now: datetime) -> bool:
-    if not (lost and lost.handover and lost.handover.fault == CLAIMED):
+def may_replace(lost: Assignment, by: Spare, free: list[Spare], now: datetime) -> bool:
+    if not (lost.handover and lost.handover.fault == CLAIMED):
         return True
     reservation = lost.reservation
     swaps = Assignment.objects.filter(replaces__handover__fault=CLAIMED).exclude(replaces=lost)
@@ -42,3 +45,17 @@ def may_replace(lost: Assignment | None, by: Spare, free: list[Spare], now: date
     return not (
         untested.exists() and in_pod.exclude(handover__tenant=reservation.tenant_id).exists()
     )
+
+
+def record_withheld(reservation: Reservation, lost: Collection[Assignment], now: datetime) -> None:
+    """Swaps are withheld for these from now on, and no longer for the booking's others."""
+    for each in {*lost, *reservation.assignments.filter(swap_withheld__isnull=False)}:
+        spells = each.swap_withheld or []
+        since = spells[-1].lower if spells and spells[-1].upper_inf else None
+        if each in lost and not since:
+            each.swap_withheld = [*spells, Range(now, None)]
+        elif since and each not in lost:
+            each.swap_withheld = [*spells[:-1], Range(since, max(since, now))]
+        else:
+            continue
+        each.save(update_fields=["swap_withheld"])

@@ -97,9 +97,10 @@ def lengthen(plan: Plan, stays: list[Stay], added: Span) -> Plan | None:
     """A stay that has started keeps its nodes, and what was planned on them moves."""
     plan = plan.with_stays(*(stay._replace(is_fixed=True) for stay in stays))
     for stay in stays:
-        cleared = make_room(plan, stay.pod, added, stay.size + stay.on_held_nodes)
+        held = Stay("held", stay.pod, added, (), on_held_nodes=stay.on_held_nodes, is_fixed=True)
+        cleared = make_room(plan.with_stays(held), stay.pod, added, stay.size)
         longer = stay._replace(span=stay.span.hull(added), wanting=0)
-        if not (cleared and (seated := cleared.seat(longer))):
+        if not (cleared and (seated := cleared.without(held).seat(longer))):
             return None
         if now_seated := seated.changes[stay.key]:
             plan = seated.with_stays(now_seated._replace(wanting=stay.wanting, is_fixed=True))
