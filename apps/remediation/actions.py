@@ -64,8 +64,7 @@ def take_out_of_service(node: Node, incident: Incident, how: Response, *, actor:
     if is_leaving or is_draining or node.state not in CAN_FAULT:
         incidents.advance(incident, node, is_taken=True)
         return
-    if incident.handover and node.state in RENTED:
-        _note_who_vouches(incident)
+    _note_who_vouches(incident, node)
     # A node that an operator took out comes back when they say so.
     then_repair = node.state != State.MAINTENANCE and (
         node.state != State.DRAINING or node.repair_at is not None
@@ -81,8 +80,9 @@ def take_out_of_service(node: Node, incident: Incident, how: Response, *, actor:
         watch_list.look_soon([node.pk])
 
 
-def _note_who_vouches(incident: Incident) -> None:
-    if handover := incident.handover:
+def _note_who_vouches(incident: Incident, node: Node) -> None:
+    handover = incident.handover
+    if handover and (node.state in RENTED or node.boots.running().filter(handover=handover)):
         if incident.source == Source.BMC:
             handover.fault = Handover.Fault.CONFIRMED
         handover.fault = handover.fault or Handover.Fault.CLAIMED

@@ -55,6 +55,6 @@ def _serial_at(node: Node, pci: str) -> str:
 def slot_of(address: str) -> str:
     """One spelling of a PCI address, or nothing if it is not one."""
     try:
-        return pci_slot(address[:40])
+        return pci_slot(address[:40])[:40]
     except ValueError:
         return ""

@@ -8,6 +8,7 @@ from apps.core.models import AuditEntry
 from apps.nodes import actions as nodes
 from apps.nodes.lifecycle import RENTED, State
 from apps.nodes.models import Hold, Node
+from apps.provisioning.models import Boot
 from apps.remediation.models import Fault, Incident
 from apps.remediation.policy import Response, Source
 
@@ -38,20 +39,24 @@ def for_fault(node: Node, fault: Fault, *, actor: Actor) -> Incident:
     entry = audit.record(actor, "node.fault_reported", node, reason=str(fault), source=fault.source)
     if incident is None or incident.closed_at:
         cause = f"{fault}, a fatal fault." if fault.response == Response.QUARANTINE else f"{fault}."
-        incident = open_at(entry, node, Source(fault.source), cause, gpu_serial=fault.gpu_serial)
+        incident = open_at(entry, node, Source(fault.source), cause, boot=fault.boot)
+    if fault.gpu_serial and not incident.gpu_serial:
+        incident.gpu_serial = fault.gpu_serial
+        incident.save(update_fields=["gpu_serial"])
     fault.incident = incident
     fault.save(update_fields=["incident"])
     return incident
 
 
 def open_at(
-    entry: AuditEntry, node: Node, source: Source, cause: str, *, gpu_serial: str = ""
+    entry: AuditEntry, node: Node, source: Source, cause: str, *, boot: Boot | None = None
 ) -> Incident:
-    has_a_tenant = node.state in RENTED or node.data_hold_until
+    # A tenant's system also runs for a while before its node is allocated, and after.
+    is_tenants_word = boot and boot.handover_id and not boot.ended_at
+    has_a_tenant = node.state in RENTED or node.data_hold_until or is_tenants_word
     handover = node.handovers.last() if has_a_tenant else None
     return node.incidents.create(
         generation=node.generation,
-        gpu_serial=gpu_serial,
         handover=handover,
         tenant_id=handover.tenant_id if handover else None,
         source=source,

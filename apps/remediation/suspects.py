@@ -10,7 +10,7 @@ from apps.reservations.models import Assignment
 
 
 def shared_causes(incidents: QuerySet[Incident]) -> list[causes.Cause]:
-    jobs = dict(incidents.values_list("node__name", "handover__reservation_id"))
+    jobs = dict(incidents.order_by("id").values_list("node__name", "handover__reservation_id"))
     if len(jobs) < causes.FEWEST_MEMBERS:
         return []
     running = Assignment.objects.current().exclude(ready_at=None)

@@ -22,20 +22,33 @@ def boot_of(node):
     return named(node).boots.running().latest("wall_started_at")
 
 
-def post(route, body, token):
+def tick():
+    reconciler.reconcile_all()
+    follow_up()
+
+
+def post(route, body, token, *, then_tick=True):
     headers = {"Authorization": f"Bearer {token}"}
     response = APIClient().post(
         f"/api/v1/{route}", json.dumps(body), content_type="application/json", headers=headers
     )
-    reconciler.reconcile_all()
-    follow_up()
+    if then_tick:
+        tick()
     return response
 
 
-def push(node, code=79, *, id=None, line="NVRM: Xid"):
+def push(node, code=79, *, id=None, line="NVRM: Xid", then_tick=True):
     """What the node's agent sends."""
     event = {"id": id or next(ids), "kind": "xid", "code": code, "pci": "0000:9b:00", "line": line}
-    assert post("agent/faults/", {"events": [event]}, boot_of(node).token).status_code == 204
+    answer = post("agent/faults/", {"events": [event]}, boot_of(node).token, then_tick=then_tick)
+    assert answer.status_code == 204
+
+
+def push_all(nodes, codes=(79,)):
+    """Within one tick."""
+    for node, code in itertools.product(nodes, codes):
+        push(node, code, then_tick=False)
+    tick()
 
 
 def alert(node, *, status="firing", response="quarantine", code=79, **labels):

@@ -129,7 +129,7 @@ def test_a_silent_idle_node_is_kept_from_tenants_until_it_is_heard(booking):
 def test_an_alert_that_asks_for_no_response_pages_once(operator, booking):
     other = alert(NODE, response="", code=None) | {"annotations": {"summary": "Disk is full"}}
     webhook(other, other)
-    assert [each["title"] for each in results(operator, "notices/")] == ["Disk is full"]
+    assert [each["title"] for each in results(operator, "notices/?kind=alert")] == ["Disk is full"]
 
 
 def test_a_booting_node_is_no_target_and_a_tenant_cannot_say_where_to_scrape(client, booking):
@@ -141,3 +141,22 @@ def test_a_booting_node_is_no_target_and_a_tenant_cannot_say_where_to_scrape(cli
         (NODE, "127.3.1.1:9401"),
         ("n002", "127.3.1.1:9400"),
     ]
+
+
+def test_an_overlong_pci_label_does_not_lose_the_alert(booking):
+    webhook(alert(NODE, code=None, pci="9b:" + "0" * 50))
+    assert named(NODE).state == "quarantined"
+
+
+def test_an_incident_learns_its_gpu_from_a_later_sign(booking):
+    node = named(NODE)
+    node.boots.create(
+        operation_id=node.operation_id,
+        started_at=timezone.now(),
+        checked_in_at=timezone.now(),
+        ended_at=timezone.now(),
+        hardware={"gpus": [{"pci": "0000:9b:00", "serial": "1652"}]},
+    )
+    webhook(alert(NODE, code=None, alertname="GpuLost"))
+    push(NODE)
+    assert Incident.objects.get().gpu_serial == "1652"

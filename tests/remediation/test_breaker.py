@@ -6,7 +6,7 @@ import pytest
 from apps.nodes.models import Node
 from apps.remediation import causes
 from tests.factories import book, let_pass, make_image, make_nodes, names_in, rent, set_site
-from tests.remediation.signs import push, results
+from tests.remediation.signs import push, push_all, results
 
 
 @pytest.fixture
@@ -27,8 +27,7 @@ def test_it_latches_over_a_fifth_and_then_takes_no_node_and_pages_once(operator,
     for node in rented[:8]:
         push(node)
     assert (breaker(operator)["tripped"], breaker(operator)["threshold"]) == (False, 9)
-    for node in rented[8:]:
-        push(node)
+    push_all(rented[8:])
     let_pass(hours=2)
     state = breaker(operator)
     assert state["tripped"]
@@ -46,14 +45,13 @@ def test_it_latches_over_a_fifth_and_then_takes_no_node_and_pages_once(operator,
 
 def test_faults_that_are_spread_over_time_do_not_trip_it(operator, rented):
     for node in rented:
-        push(node)
+        push(node, then_tick=False)
         let_pass(minutes=2)
     assert not breaker(operator)["tripped"]
 
 
 def test_a_suspect_gets_no_new_tenant(tenant, other_tenant, rented):
-    for node in rented[:9]:
-        push(node)
+    push_all(rented[:9])
     suspect = Node.objects.filter(state="available").first()
     suspect.boots.create(operation_id=suspect.operation_id, started_at=suspect.state_since)
     push(suspect)

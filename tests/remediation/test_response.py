@@ -15,7 +15,7 @@ from tests.factories import (
     set_site,
     show,
 )
-from tests.remediation.signs import events, named, push, results
+from tests.remediation.signs import events, named, push, push_all, results
 
 
 def report(client, booking, node, reason="NCCL hangs"):
@@ -50,8 +50,7 @@ def test_the_tenant_follows_their_incident_and_nobody_else_does(tenant, other_te
 
 def test_no_application_xid_takes_a_node(tenant, booking):
     codes = [code for code in range(200) if severity("xid", code, "") == Severity.APPLICATION]
-    for code in codes:
-        push("n001", code)
+    push_all(["n001"], codes)
     assert (named("n001").state, named("n001").health) == ("allocated", "healthy")
     assert len(results(tenant, "notices/?kind=fault.application")) == len(codes) > 40
 
@@ -60,8 +59,7 @@ def test_a_tenants_bug_on_32_nodes_is_told_to_them_and_touches_none(tenant, oper
     make_image()
     make_nodes(34)
     booking = rent(tenant, 32)
-    for node in names_in(booking):
-        push(node, 31)
+    push_all(names_in(booking), [31])
     assert show(tenant, booking) == booking
     assert len(results(tenant, "notices/?kind=fault.application")) == 32
     assert not operator.get("/api/v1/breaker/").json()["tripped"]
@@ -69,9 +67,11 @@ def test_a_tenants_bug_on_32_nodes_is_told_to_them_and_touches_none(tenant, oper
 
 def test_a_flood_of_lesser_xids_is_cut_short_and_hides_no_fatal_one(tenant, booking, monkeypatch):
     monkeypatch.setattr(faults, "MOST_ALIKE", 3)
-    for _ in range(6):
-        push("n001", 13)
-    assert (Fault.objects.count(), len(results(tenant, "notices/?kind=fault.application"))) == (3, 1)
+    push_all(["n001"], [13] * 6)
+    assert (Fault.objects.count(), len(results(tenant, "notices/?kind=fault.application"))) == (
+        3,
+        1,
+    )
     push("n001", 79)
     assert named("n001").state == "quarantined"
 
@@ -79,7 +79,10 @@ def test_a_flood_of_lesser_xids_is_cut_short_and_hides_no_fatal_one(tenant, book
 def test_a_degraded_gpu_is_told_to_both_and_stays_with_its_tenant(tenant, operator, booking):
     push("n001", 109)
     assert (named("n001").state, named("n001").health) == ("allocated", "degraded")
-    assert {each["tenant"] for each in results(operator, "notices/?kind=fault.degraded")} == {"aurora", None}
+    assert {each["tenant"] for each in results(operator, "notices/?kind=fault.degraded")} == {
+        "aurora",
+        None,
+    }
 
 
 def test_a_reported_node_is_drained_and_stays_reachable_for_the_data_hold(tenant, booking):
