@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from uuid import UUID
 
 from django.db.models import Case, F, OuterRef, Q, QuerySet, Subquery, When
@@ -41,17 +42,18 @@ def _stays_in(reservations: list[UUID]) -> dict[UUID, list[Stay]]:
                 When(ended_at__isnull=False, then="ended_at"),
                 When(~Q(node__state__in=RENTED), then=_withdrawal()),
             ),
-            is_claimed=Case(When(handover__fault=Handover.Fault.CLAIMED, then=True), default=False),
+            withheld=Case(When(handover__fault=Handover.Fault.CLAIMED, then="swap_withheld")),
         )
         .order_by("id")
         .values_list(
             *("reservation", "slot", "node", "node__profile__gpus", "started_at", "ready_at"),
-            *("stopped_at", "is_claimed", "handover__exit_certificate__issued_at"),
+            *("stopped_at", "withheld"),
         )
     )
     stays = defaultdict(list)
-    for reservation, *facts in rows:
-        stays[reservation].append(Stay(*facts))
+    for reservation, *facts, withheld in rows:
+        waits = [Interval(each.lower, each.upper or NEVER) for each in withheld or () if each]
+        stays[reservation].append(replace(Stay(*facts), withheld=waits))
     return stays
 
 

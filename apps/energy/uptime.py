@@ -7,7 +7,6 @@ from datetime import datetime
 from uuid import UUID
 
 from apps.energy.intervals import NEVER, Interval
-from apps.reservations import swaps
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,9 +19,8 @@ class Stay:
     ordered_at: datetime | None = None
     ready_at: datetime | None = None
     stopped_at: datetime | None = None
-    is_claimed: bool = False
-    """It was taken out on the tenant's word alone."""
-    tested_at: datetime | None = None
+    withheld: Sequence[Interval] = ()
+    """When its replacement was rationed, for a fault that is still only the tenant's word."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,18 +53,17 @@ class Uptime:
             self._by_slot[stay.slot].append(stay)
         self.spells = [spell for slot in self._by_slot for spell in self._spells_in(slot)]
 
-    def gpu_hours(self, period: Interval, *, usual_gpus: int, site_swaps_claims: bool) -> GpuHours:
+    def gpu_hours(self, period: Interval, *, usual_gpus: int) -> GpuHours:
         """`usual_gpus` is the size of a slot that has never had a node."""
         period &= self.term
         sizes = [self._gpus_in(slot) or usual_gpus for slot in range(self._slots)]
         booked = period.hours * sum(sizes)
         delivered = self.delivered_gpu_hours(period, usual_gpus=usual_gpus)
-        waits = list(self._waits_after_claims())
-        rationed = self._rationed(waits) if site_swaps_claims else [Interval()]
         uncredited = sum(
             (part & period).hours * sizes[stay.slot]
-            for stay, wait in waits
-            for part in wait.without(wait.without(rationed))
+            for stay in self._stays
+            for wait in stay.withheld
+            for part in wait.without(each.interval for each in self._spells_in(stay.slot))
         )
         return GpuHours(booked, delivered, max(booked - delivered - uncredited, 0), uncredited)
 
@@ -91,24 +88,3 @@ class Uptime:
                 end = min(end, stay.ready_at)
                 if interval:
                     yield Spell(self.reservation, stay, interval)
-
-    def _waits_after_claims(self) -> Iterator[tuple[Stay, Interval]]:
-        """From each unconfirmed fault until a replacement was ordered. It is empty for a drain."""
-        for stay in self._stays:
-            if stay.is_claimed and stay.ready_at:
-                in_slot = self._by_slot[stay.slot]
-                later = in_slot[in_slot.index(stay) + 1 :]
-                ordered_at = min((each.ordered_at or NEVER for each in later), default=NEVER)
-                yield stay, Interval(stay.stopped_at or NEVER, ordered_at)
-
-    @staticmethod
-    def _rationed(waits: list[tuple[Stay, Interval]]) -> list[Interval]:
-        """When a swap may be withheld: an earlier one on the tenant's word is recent or untested.
-
-        At any other time, a slot that waits is waiting for a spare.
-        """
-        return [
-            Interval(wait.end, max(wait.end + swaps.PERIOD, stay.tested_at or NEVER))
-            for stay, wait in waits
-            if wait.end < NEVER
-        ]

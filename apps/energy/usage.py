@@ -9,7 +9,6 @@ from typing import Any, Self
 from django.contrib.postgres.aggregates import BitOr
 from django.db.models import F, Max, OuterRef, QuerySet, Subquery, Sum
 
-from apps.core.models import Site
 from apps.energy import credits, history, pricing
 from apps.energy.draw import Draw, Steady
 from apps.energy.intervals import EVER, Interval
@@ -63,7 +62,6 @@ def usage_of(reservations: QuerySet[Reservation], period: Interval) -> list[Usag
     bookings = list(_with_settled_energy(reservations.select_related("tenant"), period))
     draws = Draw.of_each(Node.objects.filter(pk__in=reservations.values("assignments__node")))
     usual_gpus = Profile.objects.aggregate(most=Max("gpus"))["most"] or 0
-    swaps_claims = Site.load().swaps_per_hour > 0
     caps = credits.caps_of(reservations, period)
     uptimes = list(history.uptimes(bookings))
     rests = [
@@ -73,7 +71,7 @@ def usage_of(reservations: QuerySet[Reservation], period: Interval) -> list[Usag
     tariff = _tariff_over(chain.from_iterable(rests))
     usages = []
     for booking, uptime, rest in zip(bookings, uptimes, rests, strict=True):
-        hours = uptime.gpu_hours(period, usual_gpus=usual_gpus, site_swaps_claims=swaps_claims)
+        hours = uptime.gpu_hours(period, usual_gpus=usual_gpus)
         estimated = (each for each in rest if each.is_estimated)
         rest_eur, rest_origins = _cost(rest, tariff)
         capped = fsum(

@@ -111,6 +111,16 @@ def test_a_withheld_swap_earns_only_its_deploy_time(tenant):
     assert hours(tenant) == [24, 12, 12, 0]
 
 
+def test_a_second_claim_that_waits_only_for_a_spare_is_credited(tenant):
+    first, second, _ = names_in(rent(tenant, 3))
+    push(first)
+    deploy_all()
+    push(second)
+    let_pass(hours=1)
+
+    assert hours(tenant) == [24, 16, 8, 0]
+
+
 def test_a_site_that_swaps_nothing_on_a_tenants_word_credits_no_such_wait(tenant):
     set_site(swaps_per_hour=0)
     push(names_in(rent(tenant, 1))[0])
