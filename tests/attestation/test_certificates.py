@@ -88,6 +88,7 @@ def test_no_exit_certificate_is_issued_for_disks_that_left_the_hall(hall, rent, 
     actions.quarantine(hall.node(), actor="test", reason="a fault")
     cancel(tenant, booking)
     let_pass(hours=24)
-    actions.mark_replaced(actions.send_to_rma(hall.node(), actor="test"), actor="test")
+    actions.send_to_rma(hall.node(), actor="test", unerased_disks_acknowledged=True)
+    actions.mark_replaced(hall.node(), actor="test")
     assert hall.provision()[0].state == "available"
     assert not Certificate.objects.filter(kind="exit").exists()
