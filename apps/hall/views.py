@@ -9,4 +9,5 @@ from django.views.decorators.http import require_safe
 def control_room(request: HttpRequest) -> HttpResponse:
     if not request.user.is_staff:
         return redirect("api-root")
-    return render(request, "control_room.html")
+    may_operate = request.user.has_perm("nodes.change_node")
+    return render(request, "control_room.html", {"may_operate": may_operate})

@@ -1,53 +1,87 @@
-import { element } from "./element.js";
+// The 2D view. Its tiles are built when the layout changes, and each is repainted only if it would differ.
+import { colourOf, wordOf } from "./colours.js";
+import { element, setText, whenChanged } from "./element.js";
+import { inNaturalOrder } from "./order.js";
+import { makeSelectable } from "./selecting.js";
 import { STATES } from "./states.js";
 
-export const inNaturalOrder = new Intl.Collator("en", { numeric: true }).compare;
+function groupsOf(nodes, field) {
+  return [...Map.groupBy(nodes, (node) => node[field])].sort(([one], [other]) => inNaturalOrder(one, other));
+}
 
-function describe(node) {
-  const parts = [node.name, node.model, node.state, node.tenant && `rented by ${node.tenant}`];
+function describe(node, word) {
+  const parts = [node.name, node.state, node.tenant && `rented by ${node.tenant}`];
+  if (![node.state, node.tenant].includes(word)) parts.push(word);
   parts.push(node.held && "on hold", node.cause, node.waiting_for && `waiting for ${node.waiting_for}`);
   return parts.filter(Boolean).join(" · ");
 }
 
-export function drawPod(name, nodes) {
-  const racks = [...new Set(nodes.map((node) => node.rack))].sort(inNaturalOrder);
-  const free = nodes.filter((node) => node.state === "available" && !node.held).length;
-  return element(
-    "section",
-    { class: "pod" },
-    element("h2", {}, name, element("small", {}, `${free} of ${nodes.length} available`)),
-    element("div", { class: "racks" }, ...racks.map((rack) => drawRack(rack, nodes))),
-  );
+function makeTile(name) {
+  const [mark, word] = [element("i", {}), element("span", {})];
+  const number = element("span", {}, name.replace(/^\D+(?=\d)/, ""));
+  const tile = element("div", { class: "node", role: "option", tabindex: -1, "data-node": name }, element("b", {}, number, mark), word);
+  const paint = whenChanged((looks) => {
+    mark.textContent = STATES[looks.state].mark;
+    word.textContent = looks.word;
+    tile.title = tile.ariaLabel = looks.description;
+    tile.ariaSelected = looks.isSelected;
+    tile.dataset.state = looks.state;
+    tile.style.setProperty("--colour", looks.colour);
+    for (const trait of ["held", "inspected", "dimmed"]) tile.classList.toggle(trait, looks[trait]);
+  });
+  return { tile, paint };
 }
 
-function drawRack(rack, nodes) {
-  const tiles = nodes.filter((node) => node.rack === rack).map(drawNode);
-  return element("div", { class: "rack" }, ...tiles, element("h3", {}, rack));
+function looksOf(node, state) {
+  const word = wordOf(node, state);
+  return {
+    word,
+    state: node.state,
+    colour: colourOf(node, state),
+    description: describe(node, word),
+    held: Boolean(node.held),
+    inspected: state.inspected === node.name,
+    dimmed: !state.matches(node),
+    isSelected: state.selection.has(node.name),
+  };
 }
 
-function drawNode(node) {
-  const { tone, mark } = STATES[node.state];
-  const word = node.state === "allocated" && node.tenant ? node.tenant : node.state;
-  return element(
-    "a",
-    {
-      class: `node ${tone}${node.held ? " held" : ""}`,
-      href: `/admin/nodes/node/${node.id}/change/`,
-      "data-node": node.name,
-      "data-state": node.state,
-      "aria-label": describe(node),
-    },
-    element("b", {}, element("span", {}, node.name.replace(/^\D+(?=\d)/, "")), element("i", {}, mark)),
-    element("span", {}, word),
-  );
-}
+export function mountGrid(place, store) {
+  const tiles = new Map();
+  const tallies = new Map();
 
-export function drawCounts(nodes) {
-  return Object.entries(STATES).flatMap(([state, { tone, mark }]) => {
-    const count = nodes.filter((node) => node.state === state).length;
-    const alwaysShown = ["racked", "available", "allocated", "quarantined"].includes(state);
-    if (!count && !alwaysShown) return [];
-    const label = element("span", {}, element("i", {}, mark), ` ${state}`);
-    return element("li", { class: tone, "data-state": state }, element("b", {}, `${count}`), label);
+  function makeRack([rack, nodes]) {
+    for (const { name } of nodes) if (!tiles.has(name)) tiles.set(name, makeTile(name));
+    const label = element("small", { "aria-hidden": "true" }, rack);
+    return element("div", { class: "rack" }, ...nodes.map(({ name }) => tiles.get(name).tile), label);
+  }
+
+  function makePod([pod, nodes]) {
+    tallies.set(pod, element("small", {}));
+    const title = element("header", { "aria-hidden": "true" }, element("b", {}, pod), tallies.get(pod));
+    const racks = element("div", { class: "racks" }, ...groupsOf(nodes, "rack").map(makeRack));
+    return element("div", { class: "pod", role: "group", "aria-label": pod }, title, racks);
+  }
+
+  const build = whenChanged(() => {
+    const { nodes } = store.state;
+    const focused = document.activeElement;
+    for (const name of tiles.keys()) if (!nodes.has(name)) tiles.delete(name);
+    place.replaceChildren(...groupsOf(nodes.values(), "pod").map(makePod));
+    place.classList.toggle("dense", nodes.size > 256);
+    if (place.contains(focused)) focused.focus({ preventScroll: true });
+    if (nodes.size && !place.querySelector("[tabindex='0']")) place.querySelector(".node").tabIndex = 0;
+  });
+
+  makeSelectable(place, store);
+  store.subscribe((state) => {
+    if (place.hidden) return;
+    const nodes = [...state.nodes.values()];
+    build(nodes.map(({ name, pod, rack }) => [name, pod, rack]));
+    for (const node of nodes) tiles.get(node.name).paint(looksOf(node, state));
+    for (const [pod, members] of Map.groupBy(nodes, (node) => node.pod)) {
+      const free = members.filter((node) => node.state === "available" && !node.held);
+      setText(tallies.get(pod), `${free.length} of ${members.length} available`);
+    }
   });
 }

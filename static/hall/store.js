@@ -1,40 +1,60 @@
-// The hall as last heard of. Every message is a whole snapshot, so reconnecting is just connecting.
-const STALE_AFTER_MS = 6000;
-const RECONNECT_AFTER_MS = 1000;
+// All that the control room knows. Listeners hear of changes at most once a frame.
+const listeners = new Set();
+let frame = 0;
 
-export function followHall(onChange) {
-  const hall = { live: false, now: null, speed: 1, pods: new Map() };
+const state = {
+  /** {now: Date, speed, demo, readOnly, breaker, rows: [{name, it_kw, cooling_kw, inlet_celsius}]} */
+  hall: { now: null, speed: 1, demo: false, readOnly: true, breaker: null, rows: [] },
+  /** By name. A node that changes is a new object, and the Map is then new too. */
+  nodes: new Map(),
+  selection: new Set(),
+  inspected: null,
+  colourBy: "state",
+  filters: { words: [], state: "", pod: "", tenant: "" },
+  view: "2d",
+  dark: false,
+  stale: false,
+  matches(node) {
+    const { words, ...exact } = state.filters;
+    if (Object.entries(exact).some(([field, wanted]) => wanted && node[field] !== wanted)) return false;
+    if (!words.length) return true;
+    const { name, pod, rack, row, tenant, firmware, waiting_for, cause, held } = node;
+    const text = [name, pod, rack, row, node.state, tenant, firmware, waiting_for, cause, held ? "held" : ""];
+    return words.every((word) => text.some((part) => part?.toLowerCase().includes(word)));
+  },
+};
 
-  function receive(message) {
-    if (message.type === "pod") {
-      hall.pods.set(message.pod, message.nodes);
-      return;
-    }
-    Object.assign(hall, { live: true, now: new Date(message.now), speed: message.speed });
-    hall.pods = new Map(message.pods.map((pod) => [pod, hall.pods.get(pod) ?? []]));
+function tell(listener) {
+  try {
+    listener(state);
+  } catch (error) {
+    reportError(error);
   }
-
-  function connect() {
-    const socket = new WebSocket(`${location.origin.replace("http", "ws")}/ws/hall/`);
-    let silence = setTimeout(startOver, STALE_AFTER_MS);
-
-    function startOver() {
-      clearTimeout(silence);
-      socket.onmessage = socket.onclose = null;
-      socket.close();
-      hall.live = false;
-      onChange(hall);
-      setTimeout(connect, RECONNECT_AFTER_MS);
-    }
-
-    socket.onclose = startOver;
-    socket.onmessage = ({ data }) => {
-      clearTimeout(silence);
-      silence = setTimeout(startOver, STALE_AFTER_MS);
-      receive(JSON.parse(data));
-      onChange(hall);
-    };
-  }
-
-  connect();
 }
+
+function announce() {
+  frame ||= requestAnimationFrame(() => {
+    frame = 0;
+    listeners.forEach(tell);
+  });
+}
+
+export const store = {
+  state,
+  /** The listener is called in the next frame, and after each change. Returns how to stop. */
+  subscribe(listener) {
+    listeners.add(listener);
+    announce();
+    return () => listeners.delete(listener);
+  },
+  update(changes) {
+    Object.assign(state, changes);
+    announce();
+  },
+  inspect(name) {
+    store.update({ inspected: name });
+  },
+  select(names) {
+    store.update({ selection: new Set(names) });
+  },
+};

@@ -1,0 +1,73 @@
+// What can be done to the selected nodes at once.
+import { call } from "./api.js";
+import { ask } from "./dialog.js";
+import { element, setText } from "./element.js";
+import { complain, toast } from "./toast.js";
+
+const countOf = (nodes) => `${nodes.length} ${nodes.length === 1 ? "node" : "nodes"}`;
+
+function whoIsAffected(nodes) {
+  const rented = Map.groupBy(nodes.filter((node) => node.tenant), (node) => node.tenant);
+  if (!rented.size) return "No tenant is using them. Bookings to come are moved to other nodes.";
+  const losses = [...rented].map(([tenant, theirs]) => `${tenant} loses ${countOf(theirs)}.`);
+  return [...losses, "Each stays on until its replacement is ready and the grace period is over."].join("\n");
+}
+
+async function provision(nodes) {
+  await call("POST", "nodes/provision/", { nodes: nodes.map((node) => node.name) });
+  return nodes;
+}
+
+async function drain(nodes) {
+  const answer = await ask({
+    title: `Drain ${countOf(nodes)}?`,
+    text: whoIsAffected(nodes),
+    fields: [element("label", {}, "Reason", element("input", { name: "reason" }))],
+    verb: "Drain",
+  });
+  if (!answer) return [];
+  const [drained, refusals] = [[], []];
+  for (const node of nodes) {
+    await call("POST", `nodes/${encodeURIComponent(node.name)}/drain/`, { reason: answer.get("reason") }).then(
+      () => drained.push(node),
+      (error) => refusals.push(error.message),
+    );
+  }
+  if (refusals.length) toast(`${countOf(refusals)} could not be drained. ${refusals[0]}`);
+  return drained;
+}
+
+const DEEDS = [
+  { verb: "Provision", look: "primary", states: ["racked"], perform: provision },
+  { verb: "Drain", look: "danger", states: ["available", "allocated"], perform: drain },
+];
+
+export function mountBulk(place, store) {
+  const { state } = store;
+  const selected = () => [...state.selection].map((name) => state.nodes.get(name)).filter(Boolean);
+  const fitFor = ({ states }) => selected().filter((node) => states.includes(node.state));
+
+  const buttons = DEEDS.map((deed) => {
+    const button = element("button", { type: "button", class: deed.look });
+    button.onclick = async () => {
+      button.disabled = true;
+      const done = (await deed.perform(fitFor(deed)).catch(complain)) ?? [];
+      button.disabled = false;
+      store.select(state.selection.difference(new Set(done.map((node) => node.name))));
+    };
+    return button;
+  });
+  const [count, clear] = [element("b", {}), element("button", { type: "button" }, "Deselect")];
+  clear.onclick = () => store.select([]);
+  place.append(count, ...buttons, clear);
+
+  store.subscribe(({ hall }) => {
+    place.hidden = !selected().length;
+    setText(count, `${countOf(selected())} selected`);
+    DEEDS.forEach((deed, at) => {
+      const fit = fitFor(deed).length;
+      buttons[at].hidden = hall.readOnly || !fit;
+      setText(buttons[at], `${deed.verb} ${fit}`);
+    });
+  });
+}

@@ -1,0 +1,1 @@
+export const inNaturalOrder = new Intl.Collator("en", { numeric: true }).compare;
