@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from django.db.models import Model, Q, QuerySet
+from django.db.models import Model, QuerySet
 from django.http import HttpRequest
 from django.utils import timezone
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
@@ -12,12 +12,20 @@ from rest_framework.exceptions import AuthenticationFailed, NotAuthenticated, Pe
 from rest_framework.permissions import SAFE_METHODS, BasePermission
 from rest_framework.request import Request
 
-from apps.core.models import Token, User
+from apps.core import sql
+from apps.core.models import Tenant, Token, User
 
 if TYPE_CHECKING:
     from rest_framework.views import APIView
 
 Row = TypeVar("Row", bound=Model)
+
+LIVE_TOKEN = f"""
+    SELECT {sql.columns(Token, User, Tenant)}
+    FROM core_token JOIN core_user ON core_user.id = user_id
+    LEFT JOIN core_tenant ON core_tenant.id = core_user.tenant_id
+    WHERE digest = %s AND is_active AND (expires_at IS NULL OR expires_at > %s)
+"""
 
 
 def bearer_token(authorization: str) -> str:
@@ -26,9 +34,12 @@ def bearer_token(authorization: str) -> str:
 
 
 def live_token(secret: str) -> Token | None:
-    unexpired = Q(expires_at=None) | Q(expires_at__gt=timezone.now())
-    tokens = Token.objects.filter(unexpired, digest=Token.digest_of(secret), user__is_active=True)
-    return tokens.select_related("user__tenant").first()
+    for row in sql.rows(LIVE_TOKEN, [Token.digest_of(secret), timezone.now()]):
+        token: Token
+        token, user, user.tenant = sql.instances(row, Token, User, Tenant)
+        token.user = user
+        return token
+    return None
 
 
 def expiry_of(request: Request) -> datetime | None:

@@ -1,10 +1,30 @@
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 from django.db import connection
+from django.db.models import Model
 
 
 def rows(query: str, terms: Any = None) -> list[Any]:
     """For the few queries on a path where the ORM would cost several times what they do."""
     with connection.cursor() as cursor:
         cursor.execute(query, terms)
-        return cursor.fetchall() if cursor.description else []
+        return cursor.fetchall() if cursor.description is not None else []
+
+
+def columns(*models: type[Model]) -> str:
+    """Of models whose fields need no conversion, for `instances` to read back."""
+    return ", ".join(
+        f'{model._meta.db_table}."{field.column}"'
+        for model in models
+        for field in model._meta.fields
+    )
+
+
+def instances(row: Sequence[Any], *models: type[Model]) -> Iterator[Any]:
+    """None for one that an outer join did not find."""
+    values = iter(row)
+    for model in models:
+        instance = model.from_db("default", [], list(islice(values, len(model._meta.fields))))
+        yield None if instance.pk is None else instance

@@ -1,11 +1,14 @@
 """What the building can give to bookings."""
 
+from apps.core import sql
 from apps.facility import measurements, readings
 from apps.facility.quantities import Quantity
 
 
 def cooling_watts() -> dict[str, float]:
     """By row. A row that is closed has 0, and one that is not listed has no limit."""
+    if not sql.rows("SELECT id FROM facility_row LIMIT 1"):
+        return {}
     taken = measurements.take([Quantity.COOLING, Quantity.INLET])
     limits = {
         name: 0 if row.closed_because else row.cooling_watts

@@ -10,7 +10,7 @@ from cryptography.hazmat.primitives.serialization import load_ssh_public_key
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
-from apps.core import audit
+from apps.core import audit, sql
 from apps.core.audit import Actor
 from apps.core.models import Tenant
 from apps.core.refusals import Refusal
@@ -20,6 +20,8 @@ from apps.tenants.models import SshKey
 MAX_KEYS = 100
 MAX_KEY_LENGTH = 8192
 _LINE = re.compile(r"((?:sk-|ssh-|ecdsa-)[\w@.-]+) +([A-Za-z0-9+/=]+)(?: +(.*))?")
+
+SAVED = "SELECT public_key FROM tenants_sshkey WHERE tenant_id = %s ORDER BY id"
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ def read_key(text: str) -> PublicKey:
 
 
 def saved_keys(tenant: Tenant) -> list[str]:
-    return list(tenant.ssh_keys.values_list("public_key", flat=True))
+    return [key for (key,) in sql.rows(SAVED, [tenant.pk])]
 
 
 @transaction.atomic

@@ -20,7 +20,8 @@ RETRY_SECONDS = 15
 
 
 class Client:
-    def __init__(self, base_url: str, token: str = "") -> None:
+    def __init__(self, base_url: str, token: str = "", *, idempotent: bool = True) -> None:
+        self._idempotent = idempotent
         self._base_url, self._session = base_url, direct_session()
         if token:
             self._session.headers["Authorization"] = f"Bearer {token}"
@@ -54,7 +55,8 @@ class Client:
     ) -> Document:
         """Tries again for a while, since the stack restarts any process that dies."""
         url, deadline = urljoin(self._base_url, route), time.monotonic() + retry_seconds
-        headers = {} if method == "GET" else {"Idempotency-Key": str(uuid.uuid4())}
+        has_a_key = self._idempotent and method != "GET"
+        headers = {"Idempotency-Key": str(uuid.uuid4())} if has_a_key else {}
         while True:
             try:
                 answer = self._session.request(method, url, json=body, headers=headers, timeout=30)

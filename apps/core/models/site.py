@@ -19,6 +19,10 @@ class Singleton(models.Model):
     @classmethod
     def load(cls, *, for_update: bool = False) -> Self:
         rows = cls._default_manager
+        # Most requests ask, and the ORM would cost several times what the query does.
+        lock = "FOR UPDATE" if for_update else ""
+        for row in rows.raw(f"SELECT * FROM {cls._meta.db_table} {lock}"):
+            return row
         return (rows.select_for_update() if for_update else rows).get_or_create(id=1)[0]
 
 

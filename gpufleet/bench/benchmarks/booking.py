@@ -21,7 +21,7 @@ METHOD = (
     f"`gpufleet up` is given rows for the nodes, and {BOOKINGS:,} future bookings that the planner "
     "has placed, over 180 days and under a power cap. A tenant then books 32 nodes anywhere, for "
     "two days on average at a random time, and cancels again. Each is timed from the HTTP request "
-    "to the parsed answer, with an Idempotency-Key and a durable commit. --nodes is not used."
+    "to the parsed answer, with a durable commit and no Idempotency-Key. --nodes is not used."
 )
 
 
@@ -33,7 +33,9 @@ def measure(bench: Workbench) -> None:
             command = [sys.executable, "-m", "gpufleet", "shell", "--no-imports", "-c", code]
             made = json.loads(subprocess.check_output(command, env=environment_for(state)))
             tenant = Client(
-                f"{json.loads(state.access.read_bytes())['url']}/api/v1/", made["token"]
+                f"{json.loads(state.access.read_bytes())['url']}/api/v1/",
+                made["token"],
+                idempotent=False,
             )
             accepted = _time_bookings(tenant, made["days"], bench.samples or SAMPLES)
             refused = [_time_a_refusal(tenant, nodes) for _ in range(5)]
