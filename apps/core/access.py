@@ -1,7 +1,7 @@
 """Who is asking, and what they may reach."""
 
 from datetime import datetime
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from django.db.models import Model, QuerySet
 from django.http import HttpRequest
@@ -35,10 +35,9 @@ def bearer_token(authorization: str) -> str:
 
 def live_token(secret: str) -> Token | None:
     for row in sql.rows(LIVE_TOKEN, [Token.digest_of(secret), timezone.now()]):
-        token: Token
-        token, user, user.tenant = sql.instances(row, Token, User, Tenant)
-        token.user = user
-        return token
+        token, user, tenant = sql.instances(row, Token, User, Tenant)
+        token.user, user.tenant = user, tenant
+        return cast(Token, token)
     return None
 
 
