@@ -1,43 +1,92 @@
-from functools import partial
+from collections.abc import Iterator
+from typing import Any
 
 from django.contrib import admin
 from django.db.models import QuerySet
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
 
 from apps.core.access import user_of
-from apps.core.backoffice import ReadOnlyAdmin, ReadOnlyInline
+from apps.core.backoffice import FormPageAdmin, ReadOnlyInline, grave_button, noting_reason
 from apps.reservations import actions, maintenance
+from apps.reservations.admin_forms import OrderForm, WindowForm
+from apps.reservations.calendar_api import WindowOrder
 from apps.reservations.models import Assignment, MaintenanceWindow, Reservation
+from apps.reservations.orders import Order
 
 
 class AssignmentInline(ReadOnlyInline):
     model = Assignment
-    fields = ["started_at", "ended_at"]
+    fields = ["node", "started_at", "ready_at", "ended_at"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Assignment]:
+        return super().get_queryset(request).select_related("node")
+
+
+def _customers(bookings: QuerySet[Reservation]) -> Iterator[tuple[str, str]]:
+    for each in bookings.filter(closed_at=None):
+        stake = f"loses {each.node_count} nodes ({each.state}) until {each.ends_at:%F %H:%M} UTC"
+        yield each.tenant.name, stake
 
 
 @admin.register(Reservation)
-class ReservationAdmin(ReadOnlyAdmin):
+class ReservationAdmin(FormPageAdmin):
     list_display = ["id", "tenant", "state", "node_count", "pod", "starts_at", "ends_at"]
-    list_filter = ["state", "tenant", "pod"]
+    list_filter = ["state", "tenant", "pod", "flexible"]
     list_select_related = ["tenant", "pod"]
     search_fields = ["id", "tenant__name", "assignments__node__name"]
     ordering = ["-created_at"]
+    fields = [
+        *("tenant", "state", "failure", "node_count", "placement", "pod", "rack", "image"),
+        *("starts_at", "ends_at", "closed_at", "flexible", "ssh_keys"),
+    ]
     inlines = [AssignmentInline]
-    actions = ["cancel"]
+    actions = [
+        grave_button(
+            noting_reason(actions.cancel),
+            "Cancel, and wipe the nodes",
+            "The nodes are taken back at once and their disks are erased. This cannot be undone.",
+            _customers,
+        )
+    ]
 
-    @admin.action(description="Cancel, and wipe the nodes", permissions=["act"])
-    def cancel(self, request: HttpRequest, reservations: QuerySet[Reservation]) -> None:
-        cancel = partial(actions.cancel, actor=user_of(request))
-        self.act_on_each(request, reservations, cancel, "Cancelled")
+    def offers(self, action: str, row: Reservation) -> bool:
+        return not row.closed_at
+
+    def add_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        form = OrderForm(request.POST or None)
+
+        def book() -> HttpResponse:
+            body = form.given()
+            booking = actions.book(body.pop("tenant"), actor=user_of(request), **Order.read(body))
+            self.message_user(request, f"Booked for {booking.tenant}.")
+            return redirect("admin:reservations_reservation_change", booking.pk)
+
+        return self.page(request, form, book, title="Place an order", button="Book")
 
 
 @admin.register(MaintenanceWindow)
-class MaintenanceWindowAdmin(ReadOnlyAdmin):
+class MaintenanceWindowAdmin(FormPageAdmin):
     list_display = ["__str__", "reason", "starts_at", "ends_at", "cancelled_at"]
+    list_filter = [("cancelled_at", admin.EmptyFieldListFilter)]
     search_fields = ["reason", "nodes__name"]
-    actions = ["cancel"]
+    actions = [
+        grave_button(
+            noting_reason(maintenance.cancel),
+            "Cancel, or end now",
+            "Nodes that are away are powered on and repaired. Make sure that nobody works on them.",
+        )
+    ]
 
-    @admin.action(description="Cancel, or end now", permissions=["act"])
-    def cancel(self, request: HttpRequest, windows: QuerySet[MaintenanceWindow]) -> None:
-        cancel = partial(maintenance.cancel, actor=user_of(request))
-        self.act_on_each(request, windows, cancel, "Cancelled")
+    def offers(self, action: str, row: MaintenanceWindow) -> bool:
+        return not row.cancelled_at
+
+    def add_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        form = WindowForm(request.POST or None)
+
+        def book() -> HttpResponse:
+            window = maintenance.book(**WindowOrder.read(form.given()), actor=user_of(request))
+            self.message_user(request, f"Booked {window}.")
+            return redirect("admin:reservations_maintenancewindow_change", window.pk)
+
+        return self.page(request, form, book, title="Book maintenance", button="Book")

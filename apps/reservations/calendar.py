@@ -24,7 +24,8 @@ from apps.reservations.stock import Stock
 
 SHAPES = {shape.value: shape for shape in Shape}
 STAYS = """
-    SELECT reservation_id, lower(held), upper(held), array_agg(node_id),
+    SELECT reservation_id, date_part('epoch', lower(held)), date_part('epoch', upper(held)),
+        array_agg(node_id),
         (SELECT placement FROM reservations_reservation r WHERE r.id = reservation_id)
     FROM reservations_assignment WHERE ended_at IS NULL AND held && %(span)s {among}
     GROUP BY reservation_id, held
@@ -103,7 +104,7 @@ class Calendar:
         stays = [
             stay
             for booking, opens, closes, nodes, shape in rows
-            for stay in self._by_pod(booking, Span(opens, closes), nodes, SHAPES[shape])
+            for stay in self._by_pod(booking, _span(opens, closes), nodes, SHAPES[shape])
         ]
         if not self._empty_slots:
             return stays
@@ -204,6 +205,11 @@ class Calendar:
             "pod_id": None if stay.shape == Shape.ANY else stay.pod,
             "rack_id": rack if stay.shape == Shape.RACK else None,
         }
+
+
+def _span(opens: float, closes: float) -> Span:
+    """From Unix times, because Django parses each timestamp in Python."""
+    return Span(datetime.fromtimestamp(opens, UTC), datetime.fromtimestamp(closes, UTC))
 
 
 def new_stays(plan: Plan, booking: Hashable) -> list[Stay]:

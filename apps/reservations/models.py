@@ -117,6 +117,7 @@ class Assignment(models.Model):
             ExclusionConstraint(
                 name="one_booking_per_node_at_a_time",
                 expressions=[("held", RangeOperators.OVERLAPS), ("node", RangeOperators.EQUAL)],
+                condition=models.Q(ended_at=None),
                 # Checked at the end of each statement, so that one can swap two plans.
                 deferrable=models.Deferrable.IMMEDIATE,
             ),
