@@ -1,6 +1,6 @@
 // What can be done to the selected nodes at once.
 import { call } from "./api.js";
-import { ask } from "./dialog.js";
+import { ask, reasonField } from "./dialog.js";
 import { element, setText } from "./element.js";
 import { complain, toast } from "./toast.js";
 
@@ -22,7 +22,7 @@ async function drain(nodes) {
   const answer = await ask({
     title: `Drain ${countOf(nodes)}?`,
     text: whoIsAffected(nodes),
-    fields: [element("label", {}, "Reason", element("input", { name: "reason" }))],
+    fields: [reasonField()],
     verb: "Drain",
   });
   if (!answer) return [];

@@ -1,5 +1,7 @@
 import { element } from "./element.js";
 
+export const reasonField = () => element("label", {}, "Reason", element("input", { name: "reason", maxlength: 500, autocomplete: "off" }));
+
 /** Resolves to the FormData of `fields` if the user agrees, and otherwise to null. */
 export function ask({ title = "Go ahead?", text, fields = [], verb = "Confirm", isDestructive = true }) {
   const cancel = element("button", { type: "button", ...(fields.length ? {} : { autofocus: "" }) }, "Cancel");

@@ -1,6 +1,6 @@
 // The link's state, the fleet clock and the breaker.
 import { call } from "./api.js";
-import { ask } from "./dialog.js";
+import { ask, reasonField } from "./dialog.js";
 import { byId, element, setText, whenChanged } from "./element.js";
 import { toMinute } from "./times.js";
 import { complain } from "./toast.js";
@@ -44,7 +44,7 @@ async function resetBreaker() {
   const answer = await ask({
     title: "Reset the breaker?",
     text: "Each withheld node is judged as it is now. Those that are still faulty are taken from their tenants.",
-    fields: [element("label", {}, "Reason", element("input", { name: "reason" }))],
+    fields: [reasonField()],
     verb: "Reset",
   });
   if (answer) await call("POST", "breaker/reset/", { reason: answer.get("reason") }).catch(complain);
