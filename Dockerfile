@@ -8,7 +8,10 @@ RUN apt-get update \
 COPY requirements.txt /source/
 RUN pip install --no-cache-dir --require-hashes --requirement /source/requirements.txt
 COPY . /source
-RUN pip install --no-cache-dir --no-deps /source
+# Node.js is needed only while the wheel is built, which fetches it from conda-forge.
+RUN GPUFLEET_CACHE_DIR=/tmp/build npm_config_cache=/tmp/build/npm \
+        pip install --no-cache-dir --no-deps /source \
+    && rm -rf /tmp/build /source/node_modules
 
 ENV GPUFLEET_STATE_DIR=/var/lib/gpufleet
 RUN useradd --system --create-home --home-dir $GPUFLEET_STATE_DIR gpufleet

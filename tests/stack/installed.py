@@ -12,6 +12,7 @@ from gpufleet.stack.services import direct_session
 from tests.demo import Demo
 
 CHECKOUT = Path(__file__).parents[2]
+BUNDLE = ("vendor/three.js", "vendor/uplot.js", "vendor/uplot.css")
 
 
 def pip(python, *arguments):
@@ -60,5 +61,5 @@ def test_the_installed_demo_serves_its_pages_and_assets(source, tmp_path):
             assert assets
             for asset in assets:
                 assert browser.get(urljoin(demo.url, asset)).status_code == 200, asset
-        for file in files_under(CHECKOUT / "static"):
+        for file in {*files_under(CHECKOUT / "static"), *BUNDLE}:
             assert browser.get(f"{demo.url}/static/{file}").status_code == 200, file
