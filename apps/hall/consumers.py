@@ -1,5 +1,4 @@
 import asyncio
-import time
 from contextlib import aclosing, suppress
 from urllib.parse import urlsplit
 
@@ -28,7 +27,7 @@ class HallConsumer(AsyncWebsocketConsumer):
             await self.close()
             return
         await self.accept()
-        self._sender = asyncio.create_task(self._send_snapshots())
+        self._sender = asyncio.create_task(self._serve())
 
     async def disconnect(self, code: int) -> None:
         if self._sender:
@@ -49,17 +48,22 @@ class HallConsumer(AsyncWebsocketConsumer):
         user = await get_user({**self.scope, "session": session})  # type: ignore[typeddict-item]
         return is_ours and bool(getattr(user, "is_staff", False))
 
-    async def _send_snapshots(self) -> None:
-        checked_at = time.monotonic()
-        async with aclosing(feed.follow()) as messages:
+    async def _serve(self) -> None:
+        """The viewer is checked beside the sending, so that no change waits for a check."""
+        sending = asyncio.create_task(self._send_snapshots())
+        try:
             with suppress(DatabaseError):
-                async for message in messages:
-                    if time.monotonic() - checked_at > RECHECK_SECONDS:
-                        if not await self._is_operator():
-                            break
-                        checked_at = time.monotonic()
-                    await self.send(message)
+                await asyncio.sleep(RECHECK_SECONDS)
+                while await self._is_operator():
+                    await asyncio.sleep(RECHECK_SECONDS)
+        finally:
+            sending.cancel()
         await self.close()
+
+    async def _send_snapshots(self) -> None:
+        async with aclosing(feed.follow()) as messages:
+            async for message in messages:
+                await self.send(message)
 
 
 class NoSuchSocket(AsyncWebsocketConsumer):

@@ -3,11 +3,13 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_safe
 
+from apps.core.roles import OPERATE
+
 
 @require_safe
 @login_required
 def control_room(request: HttpRequest) -> HttpResponse:
     if not request.user.is_staff:
         return redirect("api-root")
-    may_operate = request.user.has_perm("nodes.change_node")
+    may_operate = request.user.has_perm(OPERATE)
     return render(request, "control_room.html", {"may_operate": may_operate})

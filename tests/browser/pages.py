@@ -1,0 +1,50 @@
+"""What every page is held to."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+AXE = Path(__file__).parents[2] / "node_modules/axe-core/axe.min.js"
+MARKUP = "<img src=x onerror=alert(1)>"
+
+
+class Watch:
+    """Chromium reports a breach of the content security policy as a console error."""
+
+    def __init__(self, page, origin):
+        self._lines, self._expected = [], []
+        page.on("pageerror", lambda error: self._lines.append(f"{error.stack}"))
+        page.on("console", self._hear)
+        page.on("request", lambda sent: self._see(sent.url, origin))
+
+    def expect_error(self, pattern):
+        self._expected.append(pattern)
+
+    def trouble(self):
+        return [line for line in self._lines if not any(re.search(p, line) for p in self._expected)]
+
+    def _hear(self, message):
+        if message.type == "error":
+            self._lines.append(f"{message.text} at {message.location['url']}")
+
+    def _see(self, url, origin):
+        if not url.startswith((f"{origin}/", "data:", "blob:")):
+            self._lines.append(f"a request to {url}")
+
+
+def serious_findings(page):
+    if not AXE.exists():
+        pytest.skip("needs axe-core: run `npm ci`")
+    page.evaluate(AXE.read_text() + "; null")
+    violations = page.evaluate("axe.run({resultTypes: ['violations']})")["violations"]
+    return [
+        f"{violation['id']}: {node['html'][:200]} {node['failureSummary']}"
+        for violation in violations
+        if violation["impact"] in ("serious", "critical")
+        for node in violation["nodes"][:5]
+    ]
+
+
+def tile(page, name):
+    return page.locator(f"#grid [data-node='{name}']")
