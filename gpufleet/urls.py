@@ -1,8 +1,9 @@
+from django.conf import settings
 from django.contrib import admin
 from django.contrib.auth.views import LoginView, LogoutView
 from django.urls import include, path, re_path
 from drf_spectacular.renderers import OpenApiJsonRenderer, OpenApiJsonRenderer2, OpenApiYamlRenderer
-from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerView
+from drf_spectacular.views import SpectacularAPIView
 from rest_framework.routers import DefaultRouter
 
 from apps.attestation import api as attestation
@@ -16,8 +17,11 @@ from apps.fabric import api as fabric
 from apps.facility import api as facility
 from apps.feeds import api as feeds
 from apps.feeds import replays_api
-from apps.hall import consumers, metrics
+from apps.hall import calendar_api as hall_calendar
+from apps.hall import consumers, drills_api, metrics
 from apps.hall import views as hall
+from apps.hall.content_policy import SwaggerView
+from apps.hall.overview_api import NodeOverviewView
 from apps.nodes import api as nodes
 from apps.provisioning import api as provisioning
 from apps.provisioning import views as boot
@@ -74,16 +78,20 @@ api = [
     path("weather/", feeds.WeatherView.as_view()),
     path("feeds/", feeds.FeedsView.as_view()),
     path("deferral/", deferral.DeferralView.as_view()),
+    path("nodes/<str:name>/overview/", NodeOverviewView.as_view()),
     path("nodes/<str:name>/start-burn-in/", deferral.StartView.as_view()),
     path("usage/reconciliation/", ReconciliationView.as_view()),
     path("reservations/<uuid:pk>/power/", shedding.BookingPowerView.as_view()),
     path("control/", shedding.ControlView.as_view()),
+    path("calendar/", hall_calendar.CalendarView.as_view()),
+    path("utilisation/", hall_calendar.UtilisationView.as_view()),
+    *(drills_api.routes if settings.DEMO else []),
     path("clock/", core.ClockView.as_view()),
     path("facility/", facility.FacilityView.as_view()),
     path("facility/history/", facility.HistoryView.as_view()),
     path("site/", core.SiteView.as_view()),
     path("schema/", SpectacularAPIView.as_view(renderer_classes=SCHEMA_FORMS), name="schema"),
-    path("docs/", SpectacularSwaggerView.as_view(), name="api-docs"),
+    path("docs/", SwaggerView.as_view(), name="api-docs"),
     path("me/", users_api.MeView.as_view(), name="me"),
     re_path(r"", problems.no_such_route),
 ]
@@ -110,6 +118,3 @@ sockets = [
 ]
 
 handler500 = problems.server_error
-
-admin.site.site_header = admin.site.site_title = "gpufleet"
-admin.site.index_title = "Operations"
