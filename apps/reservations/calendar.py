@@ -5,7 +5,7 @@ The queries are SQL because they group in Postgres what would be thousands of ro
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from functools import cached_property
 from typing import Any
 from uuid import UUID
