@@ -1,0 +1,96 @@
+// One small chart. Its heading gives the value under the pointer, or else the latest, with its origin.
+import uPlot from "../../vendor/uplot.js";
+import { element } from "../element.js";
+import { toMinute } from "../times.js";
+
+const HEIGHT = 132;
+const DASHES = { replayed: [9, 4], modelled: [2, 4] };
+const FONT = "11px Inter, system-ui, sans-serif";
+
+function tickLabel(seconds, step) {
+  const time = new Date(seconds * 1000);
+  const isDay = step >= 86_400 || seconds % 86_400 === 0;
+  return isDay ? time.toUTCString().slice(5, 11) : toMinute(time).slice(11);
+}
+
+/** Each origin gets a line of its own, which reaches on to the first point of the next. */
+function columnsOf(points, origins, limit) {
+  const valueIn = (origin) => (point, at) => (point.origin === origin || points[at - 1]?.origin === origin ? point.value : null);
+  return [points.map((point) => point.at / 1000), ...origins.map((origin) => points.map(valueIn(origin))), points.map(() => limit)];
+}
+
+export function makeChart({ title, unit, digits, origins, isStepped = false, least, headroom }) {
+  const [value, note] = [element("strong", {}), element("small", {})];
+  const canvas = element("div", { class: "plot", role: "img" });
+  const inks = Object.fromEntries(["muted", "line", "warn"].map((name) => [name, element("i", { class: `ink-${name}` })]));
+  const caption = element("figcaption", {}, element("h3", {}, title), value, note);
+  const figure = element("figure", { class: "chart", "data-chart": title }, caption, canvas, ...Object.values(inks));
+  const ink = (name) => () => getComputedStyle(inks[name] ?? canvas).color;
+  const amount = (number) => `${number.toFixed(digits)}${unit}`;
+  let shown = { points: [], from: 0, until: 1 };
+
+  function tell(index) {
+    const point = shown.points[index] ?? shown.points.findLast((each) => each.value != null);
+    const isKnown = point?.value != null;
+    value.textContent = isKnown ? amount(point.value) : "–";
+    const isOld = point && (index != null || shown.points.indexOf(point) < shown.points.length - 2);
+    const when = isOld ? `${toMinute(point.at).slice(5)} UTC` : shown.remark;
+    note.textContent = [isKnown ? point.origin : "not read", when].filter(Boolean).join(" · ");
+  }
+
+  function wash({ ctx, bbox }) {
+    const gradient = ctx.createLinearGradient(0, bbox.top || 0, 0, (bbox.top || 0) + (bbox.height || 1));
+    [0.2, 0].forEach((alpha, at) => gradient.addColorStop(at, ink()().replace(")", `, ${alpha})`)));
+    return gradient;
+  }
+
+  function range(_, low, high) {
+    if (low == null) return [least ?? 0, (least ?? 0) + headroom];
+    return [least ?? low - headroom / 2, high + headroom / 2];
+  }
+
+  const axis = { stroke: ink("muted"), font: FONT, ticks: { show: false }, gap: 4 };
+  const lineOf = (origin) => ({
+    stroke: ink(),
+    fill: wash,
+    fillTo: (chart) => chart.scales.y.min,
+    width: 1.6,
+    dash: DASHES[origin],
+    paths: isStepped ? uPlot.paths.stepped({ align: 1 }) : undefined,
+    points: { show: true, size: 4, filter: (chart, series) => lonely(chart.data[series]) },
+  });
+  const options = {
+    width: 200,
+    height: HEIGHT,
+    padding: [8, 6, 0, 0],
+    legend: { show: false },
+    tzDate: (seconds) => uPlot.tzDate(new Date(seconds * 1000), "Etc/UTC"),
+    cursor: { y: false, drag: { x: false }, points: { size: 6 }, sync: { key: "hall" } },
+    scales: { x: { range: () => [shown.from / 1000, shown.until / 1000] }, y: { range } },
+    axes: [
+      { ...axis, size: 22, space: 56, grid: { show: false }, values: (_, ticks, __, ___, step) => ticks.map((tick) => tickLabel(tick, step)) },
+      { ...axis, size: 38, space: 28, grid: { stroke: ink("line"), width: 1 } },
+    ],
+    series: [{}, ...origins.map(lineOf), { stroke: ink("warn"), dash: [5, 4], points: { show: false } }],
+    hooks: { setCursor: [(chart) => tell(chart.cursor.idx)] },
+  };
+  const plot = new uPlot(options, columnsOf([], origins), canvas);
+  const fit = () => canvas.clientWidth && plot.setSize({ width: canvas.clientWidth, height: HEIGHT });
+  new ResizeObserver(() => requestAnimationFrame(fit)).observe(canvas);
+
+  /** Points are {at, value, origin}. A value of null is a gap. */
+  function show(data) {
+    shown = data;
+    plot.setData(columnsOf(data.points, origins, data.limit ?? null));
+    tell(plot.cursor.idx);
+    const known = data.points.map((point) => point.value).filter((each) => each != null);
+    canvas.ariaLabel = `${title}: ${known.length ? `from ${amount(Math.min(...known))} to ${amount(Math.max(...known))}` : "no readings"}`;
+  }
+  show(shown);
+  return { figure, show, repaint: () => plot.redraw(false, true) };
+}
+
+/** A value between two gaps makes no line, so it is drawn as a dot. */
+function lonely(values) {
+  return [...values.keys()].filter((at) => values[at] != null && values[at - 1] == null && values[at + 1] == null);
+}

@@ -1,0 +1,60 @@
+import { call, get } from "../api.js";
+import { element } from "../element.js";
+import { button, chip, duration, quiet, row, timeline } from "./parts.js";
+import { keepFresh } from "./refresh.js";
+
+const VERDICTS = {
+  running: ["running", "accent"],
+  passed: ["the platform coped", "good"],
+  failed: ["the platform did not cope", "bad"],
+  refused: ["could not run", "warn"],
+  stopped: ["stopped", ""],
+  lost: ["lost", "bad"],
+};
+const INVITATION = "A drill breaks something in the simulated hall, checks that the platform copes unaided, and cleans up.";
+
+const verdictOf = (run) => chip(...VERDICTS[run.state]);
+const sentence = (text) => `${text[0].toUpperCase()}${text.slice(1)}.`;
+
+function amountOf({ value, unit }) {
+  if (value == null) return "none";
+  return unit === "s" ? duration(value) : `${Number(value.toFixed(2))} ${unit}`;
+}
+
+function reportOf({ name, run }) {
+  const steps = run.timeline.map(({ seconds, who, text }) => ({ when: duration(seconds), who, text }));
+  const finding = (mark, text) => element("li", {}, mark, element("span", {}, text));
+  const checks = run.checks.map(({ claim, passed, found }) =>
+    finding(passed ? chip("ok", "good") : chip("failed", "bad"), found ? `${claim}: ${found}` : claim),
+  );
+  const figures = run.figures.map((figure) => finding(chip(amountOf(figure), figure.met ? "" : "bad"), figure.met ? figure.name : `${figure.name}: over its target`));
+  return [
+    row(element("h3", {}, name), verdictOf(run)),
+    run.detail ? element("p", {}, run.detail) : "",
+    element("div", { class: "columns" }, timeline(steps), element("ul", { class: "findings" }, ...checks, ...figures)),
+  ];
+}
+
+export function mount(place, store) {
+  const [menu, report] = [element("div", { class: "entries" }), element("div", { class: "report" })];
+  place.append(element("div", { class: "drills" }, menu, report));
+
+  function entryOf({ name, summary, run }, isBusy) {
+    const isRunning = run?.state === "running";
+    const [label, route] = isRunning ? ["Stop", `drills/${name}/stop/`] : ["Run", `drills/${name}/`];
+    const attributes = { "aria-label": `${label} ${name}`, "data-key": name, ...(isBusy && !isRunning ? { disabled: "" } : {}) };
+    const control = store.state.hall.readOnly ? "" : button(label, () => call("POST", route).then(refresh), attributes);
+    const about = element("div", { class: "wide" }, element("b", {}, name), element("small", {}, sentence(summary)));
+    return element("div", { class: "line drill", "data-drill": name, "data-state": run?.state ?? "" }, about, control);
+  }
+
+  const refresh = keepFresh(place, store, {
+    seconds: 1,
+    load: async () => (await get("drills/")).results,
+    draw(drills) {
+      const [latest] = drills.filter((each) => each.run).sort((one, other) => Date.parse(other.run.started_at) - Date.parse(one.run.started_at));
+      menu.replaceChildren(...drills.map((drill) => entryOf(drill, latest?.run.state === "running")));
+      report.replaceChildren(...(latest ? reportOf(latest) : [quiet(INVITATION)]));
+    },
+  });
+}

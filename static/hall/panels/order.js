@@ -1,0 +1,76 @@
+// Books nodes for a tenant. What a refusal offers in its stead can be had with one click.
+import { call, get } from "../api.js";
+import { element } from "../element.js";
+import { toMinute } from "../times.js";
+import { HOUR_MS, button, checkbox, chip, count, field, offer, optionsOf, row } from "./parts.js";
+import { keepFresh } from "./refresh.js";
+
+const PLACEMENTS = [["pod", "In one pod"], ["rack", "In one rack"], ["any", "Anywhere"]];
+
+function wishOf(form) {
+  const { tenant, nodes, hours, start, placement, image, flexible } = Object.fromEntries(new FormData(form));
+  const startsAt = start ? Date.parse(`${start}Z`) : null;
+  return { tenant, nodes: Number(nodes), placement, image, flexible: Boolean(flexible), hours: Number(hours), startsAt };
+}
+
+async function send({ hours, startsAt, ...terms }) {
+  const endsAt = (startsAt ?? Date.parse((await get("clock/")).now)) + hours * HOUR_MS;
+  const start = startsAt == null ? {} : { starts_at: new Date(startsAt).toISOString() };
+  return call("POST", "reservations/", { ...terms, ...start, ends_at: new Date(endsAt).toISOString() });
+}
+
+function offersIn(problem, wish) {
+  const { most_nodes: nodes, earliest_start: start } = problem?.alternatives ?? {};
+  return [
+    nodes > 0 && [`Book ${count(nodes, "node")} instead`, { ...wish, nodes }],
+    // A Date drops microseconds, and must not come out earlier than the offer.
+    start && [`Book from ${toMinute(start)} UTC`, { ...wish, startsAt: Date.parse(start) + (start.includes(".") ? 1 : 0) }],
+  ].filter(Boolean);
+}
+
+export function mount(place, store) {
+  const [tenant, image] = ["tenant", "image"].map((name) => element("select", { name, required: "" }));
+  const submit = element("button", { class: "primary" }, "Book");
+  const fields = [
+    field("Tenant", tenant),
+    field("Nodes", element("input", { name: "nodes", type: "number", min: 1, value: 2, required: "" })),
+    field("Hours", element("input", { name: "hours", type: "number", min: 0.25, max: 4320, step: "any", value: 24, required: "" })),
+    field("Start, UTC (blank for now)", element("input", { name: "start", type: "datetime-local" })),
+    field("Placement", element("select", { name: "placement" }, ...optionsOf(PLACEMENTS))),
+    field("Image", image),
+    checkbox("flexible", "Flexible"),
+  ];
+  const outcome = element("div", { class: "outcome", "aria-live": "polite" });
+  const form = element("form", { hidden: "" }, element("div", { class: "fields" }, ...fields, submit), outcome);
+  place.append(form);
+
+  async function book(wish) {
+    if (submit.ariaBusy) return;
+    submit.ariaBusy = "true";
+    try {
+      const booking = await send(wish);
+      const text = `${count(booking.nodes, "node")} for ${booking.tenant}, ${toMinute(booking.starts_at)} to ${toMinute(booking.ends_at)} UTC.`;
+      const show = button("Select its nodes", () => store.select(booking.slots.map((slot) => slot.node).filter(Boolean)));
+      outcome.replaceChildren(row(chip("Booked", "good"), text, show), ...booking.warnings.map((each) => element("small", {}, each)));
+    } catch (error) {
+      const offers = offersIn(error.problem, wish).map(([label, other]) => button(label, () => book(other)));
+      outcome.replaceChildren(row(chip("Refused", "bad"), error.message), row(...offers));
+    }
+    submit.ariaBusy = null;
+  }
+
+  form.onsubmit = (event) => {
+    event.preventDefault();
+    book(wishOf(form));
+  };
+  const namesIn = async (route) => (await get(`${route}?page_size=1000`)).results.map(({ name }) => [name, name]);
+  keepFresh(place, store, {
+    seconds: 15,
+    load: async () => (store.state.hall.readOnly ? [[], []] : Promise.all([namesIn("tenants/"), namesIn("images/")])),
+    draw([tenants, images]) {
+      form.hidden = store.state.hall.readOnly;
+      offer(tenant, tenants);
+      offer(image, images);
+    },
+  });
+}

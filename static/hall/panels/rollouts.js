@@ -1,0 +1,70 @@
+import { call, get } from "../api.js";
+import { element } from "../element.js";
+import { toMinute } from "../times.js";
+import { button, chip, count, listOf, nodeLink, quiet, row, spoken } from "./parts.js";
+import { keepFresh } from "./refresh.js";
+import { makeRolloutForm } from "./rollout-form.js";
+
+const MOST_SHOWN = 8;
+const TONES = { running: "accent", halted: "bad", done: "good", rolling_back: "warn" };
+const STAGES = ["updated", "updating", "draining", "failed", "pending"];
+const DEEDS = {
+  halt: { label: "Halt", states: ["running", "rolling_back"] },
+  approve: { label: "Approve", states: ["halted"], confirm: "The measurements shown become reference values for every node of the profile." },
+  resume: { label: "Resume", states: ["halted"], confirm: "The failures so far no longer count, and more nodes get this firmware." },
+  rollback: { label: "Roll back", states: ["running", "halted", "done"], confirm: "Each node that has this firmware is flashed again, between its bookings." },
+};
+
+/** Only a rollout's own page lists its nodes, and they are needed only where some have failed. */
+async function load() {
+  const { results } = await get(`rollouts/?page_size=${MOST_SHOWN}`);
+  return Promise.all(results.map((each) => (each.state === "halted" && each.progress.failed ? get(`rollouts/${each.id}/`) : each)));
+}
+
+function progressOf(progress) {
+  const stages = STAGES.filter((stage) => progress[stage]);
+  const parts = stages.map((stage) => {
+    const part = element("i", { "data-stage": stage });
+    part.style.flexGrow = progress[stage];
+    return part;
+  });
+  const words = stages.map((stage) => `${progress[stage]} ${stage}`).join(" · ");
+  return [element("div", { class: "progress" }, ...parts), element("small", {}, words)];
+}
+
+function rolloutOf(rollout, store, refresh) {
+  const key = `rollout ${rollout.id}`;
+  const failed = (rollout.nodes ?? []).filter((turn) => turn.state === "failed");
+  const isOffered = (deed) =>
+    DEEDS[deed].states.includes(rollout.state) && (deed !== "approve" || failed.some((turn) => turn.differences?.length));
+  const buttonOf = (deed) => {
+    const act = () => call("POST", `rollouts/${rollout.id}/${deed}/`, {}, DEEDS[deed]).then(refresh);
+    return button(DEEDS[deed].label, act, { "data-key": `${key} ${deed}` });
+  };
+  const failureOf = (turn) => element("div", {}, row(nodeLink(turn.node, store, key), turn.failure ?? ""), listOf("facts", turn.differences ?? []));
+  const [{ component, version }] = rollout.builds;
+  const stage = rollout.ended_at ? `ended ${toMinute(rollout.ended_at)}` : rollout.wave ? `wave ${rollout.wave}` : "canary";
+  const about = [count(Object.values(rollout.progress).reduce((sum, each) => sum + each), "node"), stage, rollout.urgent && "urgent"];
+  const heading = row(
+    element("h3", {}, `${component.toUpperCase()} ${version}`),
+    chip(spoken(rollout.state), TONES[rollout.state]),
+    element("small", { class: "wide" }, about.filter(Boolean).join(" · ")),
+    ...(store.state.hall.readOnly ? [] : Object.keys(DEEDS).filter(isOffered).map(buttonOf)),
+  );
+  const reason = rollout.reason ? element("p", {}, rollout.reason) : "";
+  return element("article", { class: "rollout" }, heading, ...progressOf(rollout.progress), reason, ...failed.map(failureOf));
+}
+
+export function mount(place, store) {
+  const list = element("div", { class: "entries" });
+  const { form, offerBuilds } = makeRolloutForm(store, () => refresh());
+  place.append(form, list);
+  const refresh = keepFresh(place, store, {
+    load: () => Promise.all([load(), store.state.hall.readOnly ? null : get("builds/?page_size=1000")]),
+    draw([rollouts, builds]) {
+      offerBuilds(builds?.results);
+      list.replaceChildren(...rollouts.map((rollout) => rolloutOf(rollout, store, refresh)));
+      if (!rollouts.length) list.append(quiet("No firmware has been rolled out yet."));
+    },
+  });
+}
