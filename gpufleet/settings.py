@@ -23,7 +23,7 @@ PACKAGE_DIR = Path(__file__).resolve().parent
 DATA_DIR = PACKAGE_DIR / "_data" if (PACKAGE_DIR / "_data").is_dir() else PACKAGE_DIR.parent
 
 DEMO = env.bool("GPUFLEET_DEMO", default=False)
-ACCEPT_SIMULATED_EVIDENCE = DEMO
+ACCEPT_SIMULATED_EVIDENCE = CLOCK_CAN_BE_SET = DEMO
 PUBLIC_URL = env.str("GPUFLEET_URL", default="http://127.0.0.1:8000").rstrip("/")
 REDIS_URL = env.str("REDIS_URL", default="")
 MONITORING_TOKEN = env.str("GPUFLEET_MONITORING_TOKEN", default="")
@@ -57,6 +57,8 @@ def _database(url: str) -> dict[str, Any]:
 DATABASES = {"default": _database(env.str("DATABASE_URL", default=""))}
 DATABASES["default"]["CONN_HEALTH_CHECKS"] = True
 DATABASES["default"].setdefault("OPTIONS", {})["pool"] = {"min_size": 1, "max_size": 12}
+# Django's own cursors never prepare a statement. This lets `sql.prepared` do so.
+DATABASES["default"]["OPTIONS"]["prepare_threshold"] = 5
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 ALLOWED_HOSTS = [
@@ -85,7 +87,7 @@ INSTALLED_APPS = [
     "apps.shedding",
     "apps.rollouts",
     "apps.hall",
-    "django.contrib.admin",
+    "gpufleet.admin_site.Backoffice",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.messages",
@@ -100,6 +102,7 @@ INSTALLED_APPS = [
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
+    "apps.hall.content_policy.middleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -133,6 +136,17 @@ WHITENOISE_USE_FINDERS = True
 warnings.filterwarnings("ignore", message="StreamingHttpResponse must consume synchronous")
 
 AUTH_USER_MODEL = "core.User"
+AUTHENTICATION_BACKENDS = [
+    "django.contrib.auth.backends.ModelBackend",
+    "apps.core.roles.RoleBackend",
+]
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+    {
+        "NAME": "django.contrib.auth.password_validation.MinimumLengthValidator",
+        "OPTIONS": {"min_length": 12},
+    },
+]
 LOGIN_URL = "sign-in"
 LOGIN_REDIRECT_URL = LOGOUT_REDIRECT_URL = "/"
 
@@ -143,7 +157,7 @@ USE_TZ = True
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": [
         "apps.core.access.TokenAuthentication",
-        "rest_framework.authentication.SessionAuthentication",
+        "apps.core.access.BrowserAuthentication",
     ],
     "DEFAULT_PERMISSION_CLASSES": ["apps.core.access.IsOperator"],
     "DEFAULT_PARSER_CLASSES": [

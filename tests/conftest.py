@@ -52,8 +52,9 @@ def django_db_setup(django_db_setup, django_db_blocker):
 
 
 @pytest.fixture(autouse=True)
-def _own_files(settings, tmp_path):
+def _own_files_and_clock(settings, tmp_path):
     settings.MEDIA_ROOT = tmp_path / "files"
+    settings.CLOCK_CAN_BE_SET = True
 
 
 def client_of(user):

@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from django.conf import settings
 from django.db import connection
 
 from apps.core.models import Clock
@@ -14,6 +15,8 @@ def now() -> datetime:
 
 
 def read() -> Clock:
+    if not settings.CLOCK_CAN_BE_SET:
+        return Clock()
     # Nearly every write asks, and the ORM would cost several times what the query does.
     with connection.cursor() as cursor:
         cursor.execute("SELECT id, wall_anchor, fleet_anchor, speed FROM core_clock")

@@ -3,7 +3,7 @@ from django.conf import settings
 from django.db import DatabaseError
 from django.http import HttpRequest, JsonResponse
 
-from apps.core import clock
+from apps.core import sql
 from apps.core.ticks import redis_client
 
 
@@ -14,7 +14,7 @@ def alive(request: HttpRequest) -> JsonResponse:
 def ready(request: HttpRequest) -> JsonResponse:
     answers = {"postgres": True, "redis": True}
     try:
-        clock.now()
+        sql.rows("SELECT 1")
     except DatabaseError:
         answers["postgres"] = False
     try:

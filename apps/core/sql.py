@@ -2,6 +2,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
+import psycopg
 from django.db import connection
 from django.db.models import Model
 
@@ -10,6 +11,14 @@ def rows(query: str, terms: Any = None) -> list[Any]:
     """For the few queries on a path where the ORM would cost several times what they do."""
     with connection.cursor() as cursor:
         cursor.execute(query, terms)
+        return cursor.fetchall() if cursor.description is not None else []
+
+
+def prepared(query: str, terms: Any = None) -> list[Any]:
+    """The same for a query that runs at every booking, where planning it would cost as much."""
+    connection.ensure_connection()
+    with connection.wrap_database_errors, psycopg.Cursor(connection.connection) as cursor:
+        cursor.execute(query.encode(), terms, prepare=True, binary=True)
         return cursor.fetchall() if cursor.description is not None else []
 
 

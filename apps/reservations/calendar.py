@@ -5,7 +5,7 @@ The queries are SQL because they group in Postgres what would be thousands of ro
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from functools import cached_property
 from typing import Any
 from uuid import UUID
@@ -24,8 +24,7 @@ from apps.reservations.stock import Stock
 
 SHAPES = {shape.value: shape for shape in Shape}
 STAYS = """
-    SELECT reservation_id, date_part('epoch', lower(held)), date_part('epoch', upper(held)),
-        array_agg(node_id),
+    SELECT reservation_id, lower(held), upper(held), array_agg(node_id),
         (SELECT placement FROM reservations_reservation r WHERE r.id = reservation_id)
     FROM reservations_assignment WHERE ended_at IS NULL AND held && %(span)s {among}
     GROUP BY reservation_id, held
@@ -98,13 +97,13 @@ class Calendar:
         terms: dict[str, Any] = {"span": Range(*span)}
         if pod is not None:
             terms["nodes"] = [node for node, its in self.stock.pod_of.items() if its == pod]
-        rows = sql.rows(
+        rows = sql.prepared(
             STAYS.format(among="" if pod is None else "AND node_id = ANY(%(nodes)s)"), terms
         )
         stays = [
             stay
             for booking, opens, closes, nodes, shape in rows
-            for stay in self._by_pod(booking, _span(opens, closes), nodes, SHAPES[shape])
+            for stay in self._by_pod(booking, Span(opens, closes), nodes, SHAPES[shape])
         ]
         if not self._empty_slots:
             return stays
@@ -143,7 +142,7 @@ class Calendar:
                 shape=SHAPES[shape],
                 is_fixed=opens <= self.now,
             )
-            for pk, pod, opens, closes, empty, shape in sql.rows(EMPTY_SLOTS)
+            for pk, pod, opens, closes, empty, shape in sql.prepared(EMPTY_SLOTS)
         ]
 
     @cached_property
@@ -205,11 +204,6 @@ class Calendar:
             "pod_id": None if stay.shape == Shape.ANY else stay.pod,
             "rack_id": rack if stay.shape == Shape.RACK else None,
         }
-
-
-def _span(opens: float, closes: float) -> Span:
-    """From Unix times, because Django parses each timestamp in Python."""
-    return Span(datetime.fromtimestamp(opens, UTC), datetime.fromtimestamp(closes, UTC))
 
 
 def new_stays(plan: Plan, booking: Hashable) -> list[Stay]:

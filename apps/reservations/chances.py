@@ -17,9 +17,9 @@ INSTALLED = """
 class Odds:
     def __init__(self, spares_per_pod: int, pods: Collection[int]) -> None:
         self._spares = spares_per_pod
-        self._history = History(*next(iter(sql.rows(RECORD)), ()))
+        self._history = History(*next(iter(sql.prepared(RECORD)), ()))
         self._in_pod, self._in_rack = Counter[int](), Counter[int]()
-        for pod, rack, count in sql.rows(INSTALLED, [list(pods)]):
+        for pod, rack, count in sql.prepared(INSTALLED, [list(pods)]):
             self._in_pod[pod] += count
             self._in_rack[rack] = count
 

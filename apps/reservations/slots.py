@@ -38,7 +38,7 @@ def tell(reservation: Reservation, event: str, title: str, **facts: Any) -> None
 def plan_all(reservation: Reservation, stays: list[Stay]) -> None:
     """Fills every slot of a booking that has not started."""
     node_ids = [node for stay in stays for node in sorted(stay.nodes)]
-    sql.rows(PLAN_ALL, [reservation.pk, *stays[0].span, node_ids])
+    sql.prepared(PLAN_ALL, [reservation.pk, *stays[0].span, node_ids])
 
 
 def hold_until(reservation: Reservation, until: datetime) -> None:

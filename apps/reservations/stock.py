@@ -40,8 +40,8 @@ class Stock:
 
     @classmethod
     def take(cls, site: Site, now: datetime) -> Self:
-        groups = sql.rows(ALIKE)
-        absences = [(node, Span(*held)) for node, *held in sql.rows(ABSENCES, [now])]
+        groups = sql.prepared(ALIKE)
+        absences = [(node, Span(*held)) for node, *held in sql.prepared(ABSENCES, [now])]
         expected_back: set[int] = set()
         if absences:
             expected_back.update(Absence.objects.expected_back(now).values_list("node", flat=True))

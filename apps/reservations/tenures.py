@@ -45,6 +45,6 @@ class Tenure(NamedTuple):
 
 def of_each(reservation_ids: Iterable[UUID]) -> dict[UUID, list[Tenure]]:
     tenures = defaultdict(list)
-    for reservation_id, *facts in sql.rows(TENURES, [list(reservation_ids)]):
+    for reservation_id, *facts in sql.prepared(TENURES, [list(reservation_ids)]):
         tenures[reservation_id].append(Tenure(*facts))
     return tenures

@@ -13,7 +13,7 @@ from apps.energy.models import Meter
 from apps.nodes.bmc_access import open_bmc, stop_offering_password
 from apps.nodes.direct_http import release_connection
 from apps.nodes.models import Gpu
-from apps.nodes.redfish import BmcError, BmcRefused, PasswordRefused, Power, gpu_limits
+from apps.nodes.redfish import BmcError, BmcRefused, PasswordRefused, Power
 from apps.shedding import telling
 from apps.shedding.models import Limit
 from apps.shedding.planning.servers import GpuRange, Setting
@@ -117,11 +117,11 @@ class Call:
         if limit.cut_percent:
             self._learn_ranges(gpus)
         is_new = limit.applied != limit.wanted
-        write = gpu_limits.send_limit if is_new else gpu_limits.hold_limit
+        write = self.bmc.send_gpu_power_limit if is_new else self.bmc.hold_gpu_power_limit
         for gpu in gpus:
             if span := limit.ranges.get(gpu.model):
                 watts = GpuRange(*span).limit_watts(limit.cut_percent)
-                write(self.bmc._connection, gpu.redfish_path, watts)
+                write(gpu.redfish_path, watts)
 
     def _learn_ranges(self, gpus: list[Gpu]) -> None:
         """Stored before the first write, after which a GPU no longer shows its usual limit."""

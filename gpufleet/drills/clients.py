@@ -61,7 +61,7 @@ class Client:
             try:
                 answer = self._session.request(method, url, json=body, headers=headers, timeout=30)
                 if answer.ok:
-                    return dict(answer.json())
+                    return dict(answer.json()) if answer.content else {}
                 trouble = f"{method} {url} answered {answer.status_code}"
                 if answer.status_code < 500 and answer.status_code != 429:
                     raise _refusal(trouble, answer)
@@ -96,7 +96,7 @@ class Clients:
                 raise CannotRun(
                     f"{state.path} runs real servers, and a drill breaks simulated ones. {remedy}"
                 )
-            api = f"{access['url']}/api/v1/"
+            api = f"{access.get('private_url') or access['url']}/api/v1/"
             clients = cls(
                 Client(api, access["operator_token"]),
                 {name: Client(api, token) for name, token in access["tenant_tokens"].items()},

@@ -2,7 +2,7 @@ from contextlib import closing
 
 import pytest
 
-from apps.nodes.redfish import Bmc, BmcAccess, BmcRefused, gpu_limits
+from apps.nodes.redfish import Bmc, BmcAccess, BmcRefused
 from simulators import bmc as simulated
 from tests.simulators.bmc.bench import PASSWORD, USERNAME, BenchMachine, serving
 
@@ -20,14 +20,14 @@ def test_every_makers_gpu_is_limited_in_one_request_and_only_within_its_range(ma
     ):
         path = bmc.discover().gpus[0].path
         methods.clear()
-        gpu_limits.send_limit(bmc._connection, path, 300)
-        gpu_limits.hold_limit(bmc._connection, path, 300)
+        bmc.send_gpu_power_limit(path, 300)
+        bmc.hold_gpu_power_limit(path, 300)
         assert (methods, machine.gpus[0].power_limit_watts) == (["PATCH", "GET"], 300)
 
-        gpu_limits.send_limit(bmc._connection, path, 50)
+        bmc.send_gpu_power_limit(path, 50)
         assert machine.gpus[0].power_limit_watts == 200
 
         methods.clear()
         with pytest.raises(BmcRefused, match="no power limit of its own"):
-            gpu_limits.send_limit(bmc._connection, bmc.discover().system_path, 300)
+            bmc.send_gpu_power_limit(bmc.discover().system_path, 300)
         assert "PATCH" not in methods

@@ -45,6 +45,14 @@ class Bmc:
         """Returns the limit as read back."""
         return gpu_limits.set_limit(self._connection, gpu_path, watts)
 
+    def send_gpu_power_limit(self, gpu_path: str, watts: int) -> None:
+        """In one request where it can, and without reading it back."""
+        gpu_limits.send_limit(self._connection, gpu_path, watts)
+
+    def hold_gpu_power_limit(self, gpu_path: str, watts: int) -> None:
+        """Sets it only if it has slipped."""
+        gpu_limits.hold_limit(self._connection, gpu_path, watts)
+
     def start_update(self, file: Path, image_url: str) -> str:
         """Sends the file, or has the BMC fetch `image_url`. Returns the task's path, if any."""
         return updates.start_update(self._connection, file, image_url)

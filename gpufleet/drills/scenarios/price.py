@@ -1,10 +1,9 @@
 import time
-from contextlib import suppress
 from datetime import timedelta
 
 from gpufleet.drills import capacity
 from gpufleet.drills.clients import Document
-from gpufleet.drills.errors import CannotRun, DidNotCope
+from gpufleet.drills.errors import CannotRun
 from gpufleet.drills.power import PowerWatch
 from gpufleet.drills.registry import Drill
 from gpufleet.drills.report import Figure
@@ -70,11 +69,8 @@ def _replay(stage: Stage, eur_per_mwh: float) -> Document:
 
 
 def _end(stage: Stage, replay: Document) -> None:
-    """The client takes an answer without a body for none, so the list decides."""
-    with suppress(DidNotCope):
-        stage.operator.send("DELETE", f"replays/{replay['id']}/", retry_seconds=0)
     if any(each["id"] == replay["id"] for each in stage.operator.list("replays/")):
-        raise DidNotCope(f"the replay {replay['id']} did not end")
+        stage.operator.send("DELETE", f"replays/{replay['id']}/")
 
 
 def _was_told(stage: Stage, booking: Document) -> bool:
