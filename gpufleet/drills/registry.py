@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
 
+from gpufleet.chaos import memory as chaos
 from gpufleet.drills import scenarios
 from gpufleet.drills.clients import Clients
 from gpufleet.drills.errors import CannotRun, DidNotCope
@@ -48,7 +49,7 @@ def run(
     """Fills the report. Raises CannotRun or Stopped, after cleaning up."""
     clients = Clients.of_demo(state)
     stage = Stage(clients, report, controls)
-    with _alone_on(state), failure_reported(report):
+    with _alone_on(state), failure_reported(report), chaos.paused(state, clients.simulator):
         if clients.operator.get("clock/")["speed"] in (PROVISIONING_SPEED, BOOKING_SPEED):
             raise CannotRun(
                 "The clock runs at a speed at which the demo settles its hall. "

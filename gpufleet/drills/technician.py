@@ -15,14 +15,16 @@ def end_data_hold(operator: Client, name: str) -> None:
             operator.post(f"reservations/{incident['reservation']}/release/", node=name)
 
 
-def send_back_to_service(operator: Client, simulator: Client, node: Document) -> None:
+def send_back_to_service(
+    operator: Client, simulator: Client, node: Document, reason: str = REASON
+) -> None:
     name = node["name"]
     with _unless_overtaken():
         if node["state"] in ("quarantined", "maintenance"):
-            operator.post(f"nodes/{name}/repair/", reason=REASON, reflashed=node["needs_reflash"])
+            operator.post(f"nodes/{name}/repair/", reason=reason, reflashed=node["needs_reflash"])
         elif node["state"] == "rma":
             simulator.post(f"hosts/{name}/replacement")
-            operator.post(f"nodes/{name}/replaced/", reason=REASON)
+            operator.post(f"nodes/{name}/replaced/", reason=reason)
             operator.post("nodes/provision/", nodes=[name])
 
 

@@ -5,10 +5,10 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from datetime import datetime, timedelta
 from itertools import cycle
-from typing import Any
+from typing import Any, Self
 from urllib.parse import urljoin
 
 import requests
@@ -43,6 +43,11 @@ class Progress:
     bookings_made: int = 0
     settled: bool = False
     random_faults: bool = False  # Switched on only once, so that a user's own choice lasts.
+    booking_ids: list[str] = field(default_factory=list)
+
+    @classmethod
+    def load(cls, state: StateDirectory) -> Self:
+        return cls(**json.loads(state.settling.read_text())) if state.settling.exists() else cls()
 
 
 class Refused(Exception):
@@ -80,7 +85,7 @@ class Settling:
 
     def run(self) -> None:
         try:
-            progress = self._progress()
+            progress = Progress.load(self._state)
             if not progress.settled and not self._demo.bare:
                 self._settle(progress)
             if progress.random_faults == self._demo.bare:
@@ -144,6 +149,7 @@ class Settling:
             key = f"demo-booking-{progress.bookings_made}"
             try:
                 made = self._call("POST", "reservations/", booking, token, idempotency_key=key)
+                progress.booking_ids.append(made["id"])
                 self._wait_for_start(made["id"], token)
             except Refused as refusal:
                 self._report(f"A booking of {size} nodes was left out: {refusal}")
@@ -151,9 +157,12 @@ class Settling:
             self._save(progress)
 
     def _wait_for_start(self, reservation: str, token: str) -> None:
-        while (
-            self._call("GET", f"reservations/{reservation}/", token=token)["state"] == "scheduled"
-        ):
+        """A booking is `starting` a moment before the reconciler has set its nodes going."""
+        while True:
+            booking = self._call("GET", f"reservations/{reservation}/", token=token)
+            has_idle_nodes = any(slot["state"] == "available" for slot in booking["slots"])
+            if booking["state"] != "scheduled" and not has_idle_nodes:
+                return
             time.sleep(POLL_SECONDS)
 
     def _wait_for_nodes(self) -> None:
@@ -168,11 +177,6 @@ class Settling:
             nodes += document["results"]
             page = document["next"]
         return sorted(nodes, key=lambda node: node["name"])
-
-    def _progress(self) -> Progress:
-        if self._state.settling.exists():
-            return Progress(**json.loads(self._state.settling.read_text()))
-        return Progress()
 
     def _save(self, progress: Progress) -> None:
         write_private_json(self._state.settling, asdict(progress))

@@ -20,6 +20,7 @@ class StateDirectory:
         self.environment = self.path / "environment.json"
         self.record = self.path / "stack.json"
         self.settling = self.path / "settling.json"
+        self.chaos = self.path / "chaos.json"
         self.logs = self.path / "logs"
         self.monitoring = self.path / "monitoring"
         self.postgres = self.path / "postgres"

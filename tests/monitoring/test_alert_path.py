@@ -44,7 +44,7 @@ def fail_a_rented_node_and_see_it_replaced(demo):
 @needs("prometheus")
 @needs("prometheus-alertmanager", "alertmanager")
 def test_a_fatal_xid_brings_a_replacement_through_alertmanager_and_also_without_it(tmp_path):
-    with Demo("--nodes", 8, "--instant", monitoring=True) as demo:
+    with Demo("--nodes", 8, "--instant", "--no-chaos", monitoring=True) as demo:
         demo.wait_until(lambda: "The hall has settled" in demo.output, "a settled hall")
         first = fail_a_rented_node_and_see_it_replaced(demo)
         login = ("gpufleet", demo.access["monitoring_token"])
