@@ -33,17 +33,24 @@ class Display:
         self._print(Text.assemble(("ok ", "green"), doing, (f" ({seconds:.1f} s)", "dim")))
 
     def welcome(
-        self, url: str, monitors: Mapping[str, str], state: StateDirectory, record: Record
+        self,
+        public_url: str,
+        url: str,
+        monitors: Mapping[str, str],
+        state: StateDirectory,
+        record: Record,
     ) -> None:
         # A real fleet's output may well end up in a journal.
         password = record.operator_password if record.simulated_nodes else f"in {state.access}"
+        tenants = ", ".join(record.tenant_tokens)
         rows = {
+            "Public": f"{public_url}/" if public_url != url else "",
             "Control room": f"{url}/",
             "Admin": f"{url}/admin/",
             "API": f"{url}/api/v1/",
             **{name.title(): address for name, address in monitors.items()},
             "Login": f"{OPERATOR}, password {password}",
-            "Tenants": ", ".join(record.tenant_tokens),
+            "Tenants": tenants and f"{tenants}, password {record.tenant_password}",
             "API tokens": f"in {state.access}",
             "Logs": str(state.logs),
         }

@@ -1,6 +1,7 @@
 """Starts the whole stack, keeps it running until a signal comes, and stops it."""
 
 import os
+import secrets
 import signal
 import threading
 import time
@@ -13,7 +14,7 @@ from gpufleet.stack.display import Display
 from gpufleet.stack.errors import BadOption, StackError
 from gpufleet.stack.external import require_database, require_redis
 from gpufleet.stack.monitoring import Monitoring
-from gpufleet.stack.options import Options, http_url, own_url
+from gpufleet.stack.options import DemoOptions, Options, http_url, own_url
 from gpufleet.stack.ports import LOOPBACK, require_free
 from gpufleet.stack.postgres import Postgres
 from gpufleet.stack.record import Record
@@ -23,6 +24,7 @@ from gpufleet.stack.state import StateDirectory, write_private_json
 from gpufleet.stack.supervisor import Interrupted, Supervisor
 
 WATCH_SECONDS = 0.2
+PUBLIC_ROLE = "gpufleet_public"
 
 
 def launch(options: Options) -> None:
@@ -69,14 +71,20 @@ class Stack:
         self.supervisor = Supervisor(state.logs, self.display.note)
         self.postgres = Postgres(state.postgres, record.ports["postgres"], record.postgres_password)
         self.redis = Redis(record.ports["redis"], record.redis_password)
-        direct_url = own_url(options.listen, record.ports["web"])
+        self.address = (options.listen, record.ports["web"])
+        self.private_address, self.public_database_url = self.address, ""
+        if options.demo and options.demo.public:
+            self.private_address = (LOOPBACK, record.ports["private"])
+            self.public_database_url = self.postgres.url_for(PUBLIC_ROLE, secrets.token_hex(32))
+        direct_url = own_url(*self.private_address)
         self.monitoring = Monitoring(state.monitoring, record, direct_url, self.supervisor)
-        self.url = options.url or direct_url
+        self.url = options.url or own_url(*self.address)
+        self.private_url = options.url or direct_url
         self.environment = {
             "DATABASE_URL": options.database_url or self.postgres.url,
             "REDIS_URL": options.redis_url or self.redis.url,
             "GPUFLEET_STATE_DIR": str(state.path),
-            "GPUFLEET_URL": self.url,
+            "GPUFLEET_URL": self.private_url,
             "GPUFLEET_SECRET_KEY": record.secret_key,
             "GPUFLEET_MONITORING_TOKEN": record.monitoring_token,
             "GPUFLEET_ALLOWED_HOSTS": _allowed_hosts(direct_url),
@@ -109,7 +117,9 @@ class Stack:
         hall = f", and a simulated hall of {self.record.simulated_nodes} nodes" if demo else ""
         with self.display.step(f"Postgres and Redis{hall}"):
             if demo:
-                supervisor.start(services.simulator(self.state, self.record, demo, self.url))
+                supervisor.start(
+                    services.simulator(self.state, self.record, demo, self.private_url)
+                )
             if not self.options.redis_url:
                 self.redis.start(supervisor)
             if not self.options.database_url:
@@ -122,26 +132,35 @@ class Stack:
                 services.worker(environment, "hardware", threads=48),
                 services.worker(environment, "control", threads=4),
             )
-            supervisor.run("prepare", services.prepare(environment, self.state, self.record, demo))
+            supervisor.run(
+                "prepare",
+                services.prepare(
+                    environment, self.state, self.record, demo, self.public_database_url
+                ),
+            )
         with self.display.step("Web server, workers and beat"):
             supervisor.start(
-                services.web(environment, self.options.listen, self.record.ports["web"]),
-                services.beat(environment),
+                services.web(environment, *self.private_address), services.beat(environment)
             )
+            if self.public_database_url:
+                supervisor.start(services.public_web(self.public_database_url, *self.address))
             supervisor.wait_until_ready()
         if self.options.monitoring:
             self.monitoring.start()
 
     def _serve(self) -> None:
-        self.display.welcome(self.url, self.monitoring.urls, self.state, self.record)
-        demo = self.options.demo
-        if demo:
-            settling = Settling(self.url, self.state, self.record, demo, self.display.note)
-            threading.Thread(target=settling.run, name="settling", daemon=True).start()
+        self.display.welcome(
+            self.url, self.private_url, self.monitoring.urls, self.state, self.record
+        )
+        settled = threading.Event()
+        if demo := self.options.demo:
+            threading.Thread(target=self._settle, args=(demo, settled), daemon=True).start()
         published: dict[str, int] = {}
         while not self.supervisor.stop_requested:
             self.state.mark_running(for_seconds=WATCH_SECONDS)
             self.monitoring.start_once_fetched()
+            if demo and demo.chaos and settled.is_set() and "chaos" not in published:
+                self.supervisor.start(services.chaos(self.state))
             self.supervisor.restart_the_dead()
             self.supervisor.trim_logs()
             if self.supervisor.process_ids != published:
@@ -151,12 +170,18 @@ class Stack:
         self.state.access.unlink(missing_ok=True)
         self.display.note("Stopping")
 
+    def _settle(self, demo: DemoOptions, settled: threading.Event) -> None:
+        Settling(self.private_url, self.state, self.record, demo, self.display.note).run()
+        settled.set()
+
     def _publish_access(self) -> None:
         simulator_url = http_url(LOOPBACK, self.record.ports["simulator"])
         access = {
             "url": self.url,
+            "private_url": self.private_url,
             "simulator_url": simulator_url if self.options.demo else None,
             "database_url": self.environment["DATABASE_URL"],
+            "public_database_url": self.public_database_url or None,
             "redis_url": self.environment["REDIS_URL"],
             "prometheus_url": self.monitoring.urls.get("prometheus"),
             "alertmanager_url": self.monitoring.urls.get("alertmanager"),

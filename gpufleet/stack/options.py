@@ -18,6 +18,8 @@ class DemoOptions:
     speed: float
     bare: bool
     instant: bool
+    chaos: bool = True
+    public: bool = False
 
 
 @dataclass(frozen=True)

@@ -38,6 +38,9 @@ class Postgres:
     def url(self) -> str:
         return self._url_of("gpufleet")
 
+    def url_for(self, role: str, password: str) -> str:
+        return f"postgres://{role}:{password}@{LOOPBACK}:{self.port}/gpufleet"
+
     def start(self, supervisor: Supervisor) -> None:
         executable = find_or_install(self._program(), supervisor).resolve()
         self.directory.mkdir(mode=0o700, exist_ok=True)

@@ -30,6 +30,7 @@ class Record:
     operator_token: str = field(default_factory=_token)
     monitoring_token: str = field(default_factory=_token)
     operator_password: str = field(default_factory=lambda: secrets.token_hex(12))
+    tenant_password: str = field(default_factory=lambda: secrets.token_hex(12))
     secret_key: str = field(default_factory=_secret)
     postgres_password: str = field(default_factory=_secret)
     redis_password: str = field(default_factory=_secret)
@@ -85,7 +86,7 @@ class Record:
 
     def with_free_ports(self, *, web: int) -> Self:
         ports = {"web": web}
-        for name in ("postgres", "redis", "simulator", "prometheus", "alertmanager"):
+        for name in ("postgres", "redis", "simulator", "prometheus", "alertmanager", "private"):
             ports[name] = free_port(preferred=self.ports.get(name), avoiding=ports.values())
         return replace(self, ports=ports)
 
@@ -95,4 +96,7 @@ class Record:
             "operator_login": {"username": OPERATOR, "password": self.operator_password},
             "operator_token": self.operator_token,
             "tenant_tokens": self.tenant_tokens,
+            "tenant_logins": [
+                {"username": name, "password": self.tenant_password} for name in self.tenant_tokens
+            ],
         }

@@ -4,6 +4,7 @@ import json
 import os
 import sys
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -19,15 +20,26 @@ from gpufleet.stack.supervisor import Service, Tier
 
 Environment = Mapping[str, str]
 
+NEEDED_BY_PYTHON = ("HOME", "LANG", "LD_LIBRARY_PATH", "PATH", "PYTHONHOME", "PYTHONPATH")
+
 
 def web(environment: Environment, listen: str, port: int) -> Service:
-    command = _python(
-        f"uvicorn gpufleet.asgi:application --host {listen} --port {port} --lifespan off "
-        "--no-access-log --no-server-header --timeout-graceful-shutdown 2",
-        environment=environment,
-    )
+    command = _python(_uvicorn("gpufleet.asgi", listen, port), environment=environment)
     is_ready = partial(_answers, f"{own_url(listen, port)}/readyz")
     return Service("web", Tier.SERVERS, partial(spawn, command), is_ready)
+
+
+def public_web(database_url: str, listen: str, port: int) -> Service:
+    """It inherits none of the user's secrets, and cannot find the stack's through the settings."""
+    environment = {name: os.environ[name] for name in NEEDED_BY_PYTHON if name in os.environ} | {
+        "DATABASE_URL": database_url,
+        "GPUFLEET_DEMO": "true",
+        "GPUFLEET_STATE_DIR": os.devnull,
+    }
+    words = f"{_uvicorn('gpufleet.public_asgi', listen, port)} --ws-max-size 1024"
+    command = replace(_python(words, environment={}), environment=environment)
+    is_ready = partial(_answers, f"{own_url(listen, port)}/readyz")
+    return Service("web-public", Tier.SERVERS, partial(spawn, command), is_ready)
 
 
 def worker(environment: Environment, queue: str, *, threads: int) -> Service:
@@ -61,15 +73,24 @@ def simulator(
     return Service("simulator", Tier.SERVERS, partial(spawn, command), is_ready)
 
 
+def chaos(state: StateDirectory) -> Service:
+    command = _python("gpufleet.chaos", f"--state-dir={state.path}", environment={})
+    return Service("chaos", Tier.WORKERS, partial(spawn, command))
+
+
 def prepare(
-    environment: Environment, state: StateDirectory, record: Record, demo: DemoOptions | None
+    environment: Environment,
+    state: StateDirectory,
+    record: Record,
+    demo: DemoOptions | None,
+    public_database_url: str,
 ) -> Command:
     arguments = []
     if demo:
         arguments += [f"--published={state.simulator / 'published'}", f"--speed={demo.speed}"]
         if stopped_at := state.stopped_at():
             arguments.append(f"--stopped-at={stopped_at}")
-    logins = json.dumps(record.logins).encode()
+    logins = json.dumps(record.logins | {"public_database_url": public_database_url}).encode()
     return _python("gpufleet prepare", *arguments, environment=environment, standard_input=logins)
 
 
@@ -78,6 +99,13 @@ def direct_session() -> requests.Session:
     session = requests.Session()
     session.trust_env = False
     return session
+
+
+def _uvicorn(module: str, listen: str, port: int) -> str:
+    return (
+        f"uvicorn {module}:application --host {listen} --port {port} --lifespan off "
+        "--no-access-log --no-server-header --timeout-graceful-shutdown 2"
+    )
 
 
 def _python(

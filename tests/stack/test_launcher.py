@@ -17,17 +17,18 @@ from gpufleet.stack.supervisor import Supervisor
 from tests.demo import Demo
 
 OWN_PROCESSES = {"web", "worker-hardware", "worker-control", "beat"}
+DEMO_PROCESSES = {"postgres", "redis", "simulator", "web-public"}
 
 
 class Up(Demo):
     command = "up"
 
 
-def get(stack, route):
+def get(stack, route, at="private_url"):
     """None while the API does not answer."""
     headers = {"Authorization": f"Bearer {stack.access['operator_token']}"}
     with direct_session() as session, suppress(requests.RequestException):
-        answer = session.get(f"{stack.url}/api/v1/{route}", headers=headers, timeout=30)
+        answer = session.get(f"{stack.access[at]}/api/v1/{route}", headers=headers, timeout=30)
         return answer.json() if answer.ok else None
 
 
@@ -44,9 +45,9 @@ def survivors(processes):
 
 
 def test_the_demo_outlives_its_processes_and_its_launcher_and_leaves_nothing_behind():
-    with Demo("--nodes", 8, "--instant", "--speed", 3600) as demo:
+    with Demo("--nodes", 8, "--instant", "--speed", 3600, "--public") as demo:
         first = demo.access
-        assert first["processes"].keys() == OWN_PROCESSES | {"postgres", "redis", "simulator"}
+        assert first["processes"].keys() == OWN_PROCESSES | DEMO_PROCESSES
         assert stat.S_IMODE((demo.state_dir / "access.json").stat().st_mode) == 0o600
         assert first["operator_login"]["password"] in demo.output
 
@@ -57,11 +58,13 @@ def test_the_demo_outlives_its_processes_and_its_launcher_and_leaves_nothing_beh
         assert survivors(processes) == []
 
         demo.start()
-        assert {**demo.access, "processes": None} == {**first, "processes": None}
+        new_each_time = dict.fromkeys(["processes", "public_database_url"])
+        assert demo.access | new_each_time == first | new_each_time
         demo.wait_until(lambda: "The hall has settled" in demo.output, "a settled hall")
         states = Counter(node["state"] for node in get(demo, "nodes/")["results"])
         assert states == {"racked": 2, "available": 2, "allocated": 4}
 
+        demo.wait_until(lambda: "chaos" in demo.access["processes"], "chaos")
         killed = demo.access["processes"]
         for process_id in killed.values():
             os.kill(process_id, signal.SIGKILL)
@@ -69,6 +72,8 @@ def test_the_demo_outlives_its_processes_and_its_launcher_and_leaves_nothing_beh
             lambda: not set(killed.values()) & set(demo.access["processes"].values()), "new ids"
         )
         assert demo.wait_until(lambda: get(demo, "clock/"), "the API")["speed"] == 3600
+        shown = demo.wait_until(lambda: get(demo, "nodes/", at="url"), "the public API")["results"]
+        assert (len(shown), "address" in shown[0]) == (8, False)
 
         processes = descendants(demo)
         assert demo.stop(signal.SIGINT) == 0

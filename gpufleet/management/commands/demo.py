@@ -35,9 +35,27 @@ class Command(GpufleetCommand):
         parser.add_argument(
             "--instant", action="store_true", help="hardware steps and burn-in take no time"
         )
+        parser.add_argument(
+            "--no-chaos",
+            action="store_false",
+            dest="chaos",
+            help="once the hall has settled, book, break and mend nothing more",
+        )
+        parser.add_argument(
+            "--public",
+            action="store_true",
+            help="serve only a redacted, read-only control room on the web port, to anyone",
+        )
 
     def handle(self, *args: Any, **options: Any) -> None:
-        demo = DemoOptions(options["nodes"], options["speed"], options["bare"], options["instant"])
+        demo = DemoOptions(
+            options["nodes"],
+            options["speed"],
+            options["bare"],
+            options["instant"],
+            chaos=options["chaos"] and not options["bare"],
+            public=options["public"],
+        )
         launch(
             Options(
                 state_directory=options["state_dir"] or default_state_directory(),

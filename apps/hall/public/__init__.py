@@ -1,0 +1,1 @@
+"""What `demo --public` shows to anyone. `role` lists all that it can read."""

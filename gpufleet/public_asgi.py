@@ -1,0 +1,19 @@
+"""The public listener of `demo --public`."""
+
+import os
+
+from channels.routing import ProtocolTypeRouter, URLRouter
+from django.core.asgi import get_asgi_application
+from django.utils.module_loading import import_string
+
+os.environ["DJANGO_SETTINGS_MODULE"] = "gpufleet.public_settings"
+
+django_application = get_asgi_application()
+
+# Imported by name because they need the settings and the models, which the line above loads.
+application = ProtocolTypeRouter(
+    {
+        "http": import_string("gpufleet.public_gate.reads_only")(django_application),
+        "websocket": URLRouter(import_string("gpufleet.public_urls.sockets")),
+    }
+)

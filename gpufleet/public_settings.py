@@ -1,0 +1,15 @@
+"""The public listener's settings. It is given a database role, and no other secret."""
+
+from gpufleet.settings import *  # noqa: F403
+from gpufleet.settings import DATABASES, MIDDLEWARE
+
+ROOT_URLCONF = "gpufleet.public_urls"
+# It builds no link from the Host header, so it can stand behind any proxy.
+ALLOWED_HOSTS = ["*"]
+# Nobody signs in, and nothing is posted.
+MIDDLEWARE = [
+    name
+    for name in MIDDLEWARE
+    if not name.startswith(("django.contrib.", "django.middleware.csrf."))
+]
+DATABASES["default"]["OPTIONS"]["pool"] = {"min_size": 1, "max_size": 4, "timeout": 5}
