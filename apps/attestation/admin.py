@@ -8,7 +8,7 @@ from django.template.response import TemplateResponse
 from apps.attestation import enrolment, references
 from apps.attestation.models import Attestation, Certificate, MakerRoot, ReferenceValues
 from apps.core.access import user_of
-from apps.core.backoffice import AuditedAdmin, ReadOnlyAdmin
+from apps.core.backoffice import AuditedAdmin, ReadOnlyAdmin, grave_button, noting_reason
 from apps.core.refusals import Refusal
 
 BULKY = ["evidence", "gpu_evidence", "gpu_appraisal", "tpm_root"]
@@ -20,6 +20,7 @@ class AttestationAdmin(ReadOnlyAdmin):
     list_filter = ["purpose", "reason"]
     search_fields = ["node__name"]
     exclude = BULKY
+    history_of = "node"
     actions = ["approve"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Attestation]:
@@ -57,12 +58,14 @@ class ReferenceValuesAdmin(ReadOnlyAdmin):
     list_display = ["version", "profile", "kind", "source", "approved_by", "retired_at"]
     list_filter = ["profile", "kind"]
     exclude = ["values"]
-    actions = ["retire"]
-
-    @admin.action(description="Retire", permissions=["act"])
-    def retire(self, request: HttpRequest, chosen: QuerySet[ReferenceValues]) -> None:
-        retire = partial(references.retire, actor=user_of(request))
-        self.act_on_each(request, chosen, retire, "Retired")
+    search_fields = ["version", "bios", "source"]
+    actions = [
+        grave_button(
+            noting_reason(references.retire),
+            "Retire",
+            "From now on, a node that matches only these values fails its attestation.",
+        )
+    ]
 
 
 @admin.register(MakerRoot)
@@ -71,8 +74,12 @@ class MakerRootAdmin(AuditedAdmin):
 
     list_display = ["subject", "kind", "fingerprint"]
     readonly_fields = ["subject", "kind", "fingerprint", "pem"]
+    search_fields = ["subject", "fingerprint"]
 
     def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_change_permission(self, request: HttpRequest, obj: MakerRoot | None = None) -> bool:
         return False
 
 

@@ -6,14 +6,16 @@ from typing import TYPE_CHECKING, Any, TypeVar, cast
 from django.db.models import Model, QuerySet
 from django.http import HttpRequest
 from django.utils import timezone
+from drf_spectacular.authentication import SessionScheme
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
-from rest_framework.authentication import BaseAuthentication
+from rest_framework.authentication import BaseAuthentication, SessionAuthentication
 from rest_framework.exceptions import AuthenticationFailed, NotAuthenticated, PermissionDenied
 from rest_framework.permissions import SAFE_METHODS, BasePermission
 from rest_framework.request import Request
 
 from apps.core import sql
 from apps.core.models import Tenant, Token, User
+from apps.core.roles import GRANT_ACCESS, OPERATE
 
 if TYPE_CHECKING:
     from rest_framework.views import APIView
@@ -46,6 +48,38 @@ def expiry_of(request: Request) -> datetime | None:
     return request.auth.expires_at if isinstance(request.auth, Token) else None
 
 
+def check_rights(user: User, token: object, method: str | None, view: object) -> None:
+    """Authentication calls it rather than a permission, which a view could leave out.
+
+    A view lists in `grants_access` its methods that make or change users or tokens.
+    """
+    if method in SAFE_METHODS:
+        return
+    if isinstance(token, Token) and token.read_only:
+        raise PermissionDenied("The token is read-only.")
+    if not user.is_staff:
+        return
+    if not user.has_perm(OPERATE):
+        raise PermissionDenied("A viewer can change nothing. Ask an administrator for a role.")
+    if method in getattr(view, "grants_access", ()) and not user.has_perm(GRANT_ACCESS):
+        raise PermissionDenied("Only an administrator may manage users and tokens.")
+
+
+def _view_of(request: Request) -> object:
+    return (request.parser_context or {}).get("view")
+
+
+class BrowserAuthentication(SessionAuthentication):
+    def authenticate(self, request: Request) -> tuple[User, None] | None:
+        if signed_in := super().authenticate(request):
+            check_rights(signed_in[0], None, request.method, _view_of(request))
+        return signed_in
+
+
+class BrowserScheme(SessionScheme):  # type: ignore[no-untyped-call]
+    target_class = "apps.core.access.BrowserAuthentication"
+
+
 class BearerAuthentication(BaseAuthentication):
     def authenticate_header(self, request: Request) -> str:
         return "Bearer"
@@ -59,9 +93,7 @@ class TokenAuthentication(BearerAuthentication):
         token = live_token(secret)
         if token is None:
             raise AuthenticationFailed("The token is unknown, has expired or has been revoked.")
-        # Here rather than in a permission, which a view could leave out.
-        if token.read_only and request.method not in SAFE_METHODS:
-            raise PermissionDenied("The token is read-only.")
+        check_rights(token.user, token, request.method, _view_of(request))
         return token.user, token
 
 

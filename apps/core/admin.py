@@ -2,75 +2,59 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
-from django.contrib.auth import admin as auth_admin
+from django.contrib.auth.models import Group
 from django.db.models import QuerySet
 from django.http import HttpRequest
-from django.template.response import TemplateResponse
 
 from apps.core import actions, paging
 from apps.core.access import user_of
-from apps.core.backoffice import AuditedAdmin, ReadOnlyAdmin
-from apps.core.models import AuditEntry, Notice, Page, Pager, Site, Tenant, Token, User
+from apps.core.backoffice import AuditedAdmin, ReadOnlyAdmin, SettingsAdmin, WithItsParts
+from apps.core.models import AuditEntry, Notice, Page, Pager, Site, Token, User
+from apps.core.people_admin import TokenAdmin, UserAdmin
 from apps.core.sealing import seal
+
+admin.site.register(User, UserAdmin)
+admin.site.register(Token, TokenAdmin)
+admin.site.unregister(Group)  # A role is chosen on the user's page, and has no rights to edit.
+
+
+class ByWhom(admin.SimpleListFilter):
+    title, parameter_name = "actor", "by"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        return [("me", "Me"), ("people", "People"), ("gpufleet", "gpufleet")]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any] | None:
+        return {
+            "me": queryset.filter(actor=user_of(request).username),
+            "people": queryset.exclude(actor__startswith="gpufleet/"),
+            "gpufleet": queryset.filter(actor__startswith="gpufleet/"),
+        }.get(self.value() or "")
 
 
 @admin.register(AuditEntry)
 class AuditEntryAdmin(ReadOnlyAdmin):
-    list_display = ["at", "actor", "action", "subject", "details"]
-    list_filter = ["subject_type"]
+    list_display = ["at", "actor", "action", "subject", "particulars"]
+    list_filter = [ByWhom, "subject_type"]
     search_fields = ["=subject", "=actor", "=action"]
+    search_help_text = "The whole name of a subject, an actor or an action."
     show_full_result_count = False
+
+    def particulars(self, entry: AuditEntry) -> str:
+        return ", ".join(f"{name}: {value}" for name, value in entry.details.items())
 
 
 @admin.register(Site)
-class SiteAdmin(AuditedAdmin):
+class SiteAdmin(SettingsAdmin):
+    change = actions.change_site
+    list_display = ["__str__", "power_cap_kw", "spares_per_pod", "turnaround_minutes"]
     readonly_fields = ["network_url", "boot_networks"]
-
-    def has_add_permission(self, request: HttpRequest) -> bool:
-        return False
-
-    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return False
-
-
-@admin.register(Tenant)
-class TenantAdmin(AuditedAdmin):
-    list_display = ["name", "quota_nodes"]
-    search_fields = ["name"]
-
-
-@admin.register(Token)
-class TokenAdmin(AuditedAdmin):
-    """Deleting a token revokes it. Tokens are issued from the list of users."""
-
-    list_display = ["__str__", "name", "read_only", "expires_at", "created_at"]
-    list_filter = ["read_only"]
-    list_select_related = ["user"]
-    search_fields = ["name", "user__username"]
-    readonly_fields = ["user", "created_at"]
-
-    def has_add_permission(self, request: HttpRequest) -> bool:
-        return False
-
-
-@admin.register(User)
-class UserAdmin(AuditedAdmin, auth_admin.UserAdmin[User]):
-    list_display = ["username", "tenant", "is_staff", "is_active"]
-    fieldsets = [*(auth_admin.UserAdmin.fieldsets or ()), ("Tenant", {"fields": ["tenant"]})]
-    add_fieldsets = [*(auth_admin.UserAdmin.add_fieldsets or ()), (None, {"fields": ["tenant"]})]
-    actions = ["issue_tokens"]
-
-    @admin.action(description="Issue an API token", permissions=["change"])
-    def issue_tokens(self, request: HttpRequest, users: QuerySet[User]) -> TemplateResponse:
-        tokens = [(user, actions.issue_token(user, actor=user_of(request))) for user in users]
-        context = self.admin_site.each_context(request) | {"title": "New tokens", "tokens": tokens}
-        return TemplateResponse(request, "admin/tokens_issued.html", context)
 
 
 @admin.register(Notice)
 class NoticeAdmin(ReadOnlyAdmin):
     list_display = ["at", "kind", "tenant", "title"]
-    list_filter = ["kind"]
+    list_filter = ["kind", "tenant"]
     list_select_related = ["tenant"]
     search_fields = ["title"]
 
@@ -79,10 +63,7 @@ class NoticeAdmin(ReadOnlyAdmin):
 class PageAdmin(ReadOnlyAdmin):
     list_display = ["created_at", "notice", "pager", "sent_at", "attempts", "error"]
     list_select_related = ["notice", "pager"]
-
-    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        """They go with their pager."""
-        return request.user.has_perm("core.delete_pager")
+    search_fields = ["notice__title", "pager__name"]
 
 
 class PagerForm(forms.ModelForm[Pager]):
@@ -100,7 +81,7 @@ class PagerForm(forms.ModelForm[Pager]):
 
 
 @admin.register(Pager)
-class PagerAdmin(AuditedAdmin):
+class PagerAdmin(WithItsParts, AuditedAdmin):
     form = PagerForm
     list_display = ["name", "service"]
     actions = ["send_a_test"]

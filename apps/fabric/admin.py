@@ -28,6 +28,7 @@ class CablingAdmin(AuditedAdmin):
     list_filter = [Flagged, "pod"]
     ordering = ["node__name"]
     search_fields = ["node__name", "leaves"]
+    history_of = "node"
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False

@@ -11,11 +11,18 @@ from apps.core.backoffice import AuditedAdmin
 from apps.facility.models import Equipment, Point, Row
 from apps.facility.register_map import check_points, forget_answers
 from apps.facility.survey import survey
+from apps.nodes.models import Rack
 
 
 @admin.register(Row)
 class RowAdmin(AuditedAdmin):
     list_display = ["name", "cooling_kw", "max_inlet_celsius"]
+    fixed_fields = ("name",)
+
+    def has_delete_permission(self, request: HttpRequest, obj: Row | None = None) -> bool:
+        """Its racks would lose their cooling limit, and its alarm would be forgotten."""
+        is_in_use = obj is not None and Rack.objects.filter(row=obj.name).exists()
+        return not is_in_use and super().has_delete_permission(request, obj)
 
 
 class PointForms(BaseInlineFormSet[Point, Equipment, ModelForm[Point]]):
@@ -35,6 +42,8 @@ class PointInline(admin.TabularInline[Point, Equipment]):
 @admin.register(Equipment)
 class EquipmentAdmin(AuditedAdmin):
     list_display = ["name", "host", "port", "unit_id", "contact__answered_at", "contact__problem"]
+    list_select_related = ["contact"]
+    search_fields = ["name", "host"]
     inlines = [PointInline]
     actions = ["read_now"]
 
@@ -47,7 +56,7 @@ class EquipmentAdmin(AuditedAdmin):
         if points_changed or form.has_changed():
             forget_answers(form.instance)
 
-    @admin.action(description="Read every point now", permissions=["view"])
+    @admin.action(description="Read every point now", permissions=["act"])
     def read_now(self, request: HttpRequest, chosen: QuerySet[Equipment]) -> None:
         for line in survey(chosen):
             level = messages.ERROR if line.problem else messages.SUCCESS

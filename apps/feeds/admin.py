@@ -8,7 +8,7 @@ from django.shortcuts import redirect
 from django.template.response import TemplateResponse
 
 from apps.core.access import user_of
-from apps.core.backoffice import AuditedAdmin, ReadOnlyAdmin
+from apps.core.backoffice import AuditedAdmin, ReadOnlyAdmin, SettingsAdmin, WithItsParts
 from apps.core.tables import MAX_BYTES
 from apps.feeds import actions
 from apps.feeds.models import FeedSettings, Fetch, Replay
@@ -30,7 +30,7 @@ class Upload(forms.Form):
 
 
 @admin.register(Replay)
-class ReplayAdmin(AuditedAdmin):
+class ReplayAdmin(WithItsParts, AuditedAdmin):
     list_display = ["id", "kind", "name", "form", "area", "starts_at", "ends_at", "shift_days"]
     list_filter = ["kind"]
 
@@ -58,27 +58,14 @@ class ReplayAdmin(AuditedAdmin):
         context = self.admin_site.each_context(request) | {"title": "Replay a series", "form": form}
         return TemplateResponse(request, "admin/replay_series.html", context)
 
-    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
-        """The admin would list every one of a year's slots."""
-        return [str(replay) for replay in objs], {}, set(), []
-
     def delete_model(self, request: HttpRequest, obj: Replay) -> None:
         actions.end_replay(obj, actor=user_of(request))
 
 
 @admin.register(FeedSettings)
-class FeedSettingsAdmin(AuditedAdmin):
+class FeedSettingsAdmin(SettingsAdmin):
+    change = actions.change_settings
     list_display = ["__str__", "latitude", "longitude", "price_area", "seed"]
-
-    def has_add_permission(self, request: HttpRequest) -> bool:
-        return False
-
-    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return False
-
-    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
-        FeedSettings.load()
-        return super().changelist_view(request, extra_context)
 
 
 @admin.register(Fetch)

@@ -3,12 +3,32 @@ from django.urls import URLPattern, path
 from django.utils.html import format_html_join
 
 from apps.core import audit
-from apps.core.backoffice import AuditedAdmin, ReadOnlyAdmin, ReadOnlyInline, button
+from apps.core.backoffice import (
+    AuditedAdmin,
+    ReadOnlyAdmin,
+    ReadOnlyInline,
+    button,
+    grave_button,
+    noting_reason,
+)
 from apps.nodes import actions
 from apps.nodes.import_page import import_page
+from apps.nodes.lifecycle import TRANSITIONS, Event, State
 from apps.nodes.models import Disk, Gpu, Hold, Node, Profile
+from apps.nodes.occupants import tenants_of
 
 RECENT_EVENTS = 30
+EVENTS = {
+    "provision": Event.PROVISION,
+    "drain": Event.DRAIN,
+    "quarantine": Event.FAULT,
+    "repair": Event.REPAIR,
+    "repair_reflashed": Event.REPAIR,
+    "send_to_rma": Event.RMA,
+    "rma_unerased": Event.RMA,
+    "mark_replaced": Event.REPLACED,
+}
+REPAIR = "They go through the whole pipeline again, which erases their disks."
 
 
 class GpuInline(ReadOnlyInline):
@@ -28,20 +48,20 @@ def provision(node: Node, *, actor: audit.Actor) -> None:
     actions.provision([node.name], actor=actor)
 
 
-def repair_reflashed(node: Node, *, actor: audit.Actor) -> None:
-    actions.repair(node, actor=actor, reflashed=True)
+def repair_reflashed(node: Node, *, actor: audit.Actor, reason: str) -> None:
+    actions.repair(node, actor=actor, reason=reason, reflashed=True)
 
 
-def rma_unerased(node: Node, *, actor: audit.Actor) -> None:
-    actions.send_to_rma(node, actor=actor, unerased_disks_acknowledged=True)
+def rma_unerased(node: Node, *, actor: audit.Actor, reason: str) -> None:
+    actions.send_to_rma(node, actor=actor, reason=reason, unerased_disks_acknowledged=True)
 
 
 @admin.register(Node)
 class NodeAdmin(ReadOnlyAdmin):
     list_display = ["name", "pod", "rack", "state", "state_since", "model", "waiting_for", "cause"]
-    list_filter = ["state", "rack__pod", "profile"]
+    list_filter = ["state", "rack__pod", "profile", "needs_retest", "holds_tenant_data"]
     list_select_related = ["rack__pod"]
-    search_fields = ["name", "serial", "gpus__serial"]
+    search_fields = ["name", "rack__name", "serial", "gpus__serial", "cause"]
     inlines = [HoldInline, GpuInline, DiskInline]
     fieldsets = [
         (None, {"fields": ["state", "state_since", "waiting_for", "cause", "data_hold_until"]}),
@@ -65,18 +85,46 @@ class NodeAdmin(ReadOnlyAdmin):
     ]
     actions = [
         button(provision, "Provision"),
-        button(actions.drain, "Drain"),
-        button(actions.quarantine, "Quarantine"),
         button(actions.retest, "Test again"),
-        button(actions.repair, "Repair"),
-        button(repair_reflashed, "Repair, having reflashed it by hand"),
-        button(actions.hold, "Hold"),
+        grave_button(actions.hold, "Hold", "They get no new booking. A tenant keeps theirs."),
         button(actions.unhold, "Lift the hold"),
-        button(actions.send_to_rma, "Send to RMA"),
-        button(rma_unerased, "Send to RMA, acknowledging that its disks are unerased"),
-        button(actions.mark_replaced, "Mark as replaced"),
-        button(actions.forget_bmc_certificate, "Forget the BMC's certificate"),
+        grave_button(
+            actions.drain,
+            "Drain",
+            "They leave service. A tenant keeps theirs until it has a replacement, and for the "
+            "grace period after.",
+            tenants_of,
+        ),
+        grave_button(
+            actions.quarantine,
+            "Quarantine",
+            "They leave service at once. A tenant's stays on for the data hold.",
+            tenants_of,
+        ),
+        grave_button(actions.repair, "Repair", REPAIR, tenants_of),
+        grave_button(repair_reflashed, "Repair, having reflashed it by hand", REPAIR, tenants_of),
+        grave_button(actions.send_to_rma, "Send to RMA", "They are switched off.", tenants_of),
+        grave_button(
+            rma_unerased,
+            "Send to RMA, acknowledging that its disks are unerased",
+            "Their disks may hold a tenant's data. You must keep or destroy them yourself.",
+            tenants_of,
+        ),
+        grave_button(
+            actions.mark_replaced,
+            "Mark as replaced",
+            "Their TPMs, GPUs and disks are forgotten, and the next that are seen are trusted.",
+            tenants_of,
+        ),
+        grave_button(
+            noting_reason(actions.forget_bmc_certificate),
+            "Forget the BMC's certificate",
+            "Whatever certificate the BMC shows next is trusted, and gets its password.",
+        ),
     ]
+
+    def offers(self, action: str, row: Node) -> bool:
+        return action not in EVENTS or EVENTS[action] in TRANSITIONS[State(row.state)]
 
     def get_urls(self) -> list[URLPattern]:
         page = path("import/", self.admin_site.admin_view(import_page), name="import-nodes")
@@ -97,3 +145,4 @@ class NodeAdmin(ReadOnlyAdmin):
 @admin.register(Profile)
 class ProfileAdmin(AuditedAdmin):
     list_display = ["name", "model", "gpus", "disks", "infiniband_ports", "burn_in_minutes"]
+    fixed_fields = ("name",)

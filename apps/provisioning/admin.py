@@ -1,13 +1,30 @@
 from django.contrib import admin
+from django.http import HttpRequest
 
 from apps.core.backoffice import AuditedAdmin, ReadOnlyAdmin
 from apps.provisioning.models import BurnInResult, Image, ServiceImage
 
 
-@admin.register(Image, ServiceImage)
-class StoredFileAdmin(AuditedAdmin):
+@admin.register(Image)
+class ImageAdmin(AuditedAdmin):
+    list_display = ["name", "description", "login", "sha256"]
+    search_fields = ["name", "description"]
+    readonly_fields = ["sha256"]
+    fixed_fields = ("name",)
+
+
+@admin.register(ServiceImage)
+class ServiceImageAdmin(AuditedAdmin):
     list_display = ["__str__", "sha256"]
     readonly_fields = ["sha256"]
+
+    def has_change_permission(self, request: HttpRequest, obj: ServiceImage | None = None) -> bool:
+        return False
+
+    def has_delete_permission(self, request: HttpRequest, obj: ServiceImage | None = None) -> bool:
+        """Nodes boot the newest."""
+        is_served = obj is not None and obj == ServiceImage.objects.last()
+        return not is_served and super().has_delete_permission(request, obj)
 
 
 @admin.register(BurnInResult)
@@ -17,3 +34,4 @@ class BurnInResultAdmin(ReadOnlyAdmin):
     list_display = ["at", "node", "test", "verdict", "detail", "failed_gpu_serials"]
     list_filter = ["verdict", "test"]
     search_fields = ["node__name", "gpu_serials"]
+    history_of = "node"

@@ -5,6 +5,7 @@ from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.template.defaultfilters import pluralize
 
 from apps.core.access import user_of
 from apps.core.backoffice import FormPageAdmin, ReadOnlyInline, grave_button, noting_reason
@@ -25,8 +26,8 @@ class AssignmentInline(ReadOnlyInline):
 
 def _customers(bookings: QuerySet[Reservation]) -> Iterator[tuple[str, str]]:
     for each in bookings.filter(closed_at=None):
-        stake = f"loses {each.node_count} nodes ({each.state}) until {each.ends_at:%F %H:%M} UTC"
-        yield each.tenant.name, stake
+        nodes = f"{each.node_count} node{pluralize(each.node_count)}"
+        yield each.tenant.name, f"loses {nodes} ({each.state}) until {each.ends_at:%F %H:%M} UTC"
 
 
 @admin.register(Reservation)

@@ -1,21 +1,17 @@
-from collections.abc import Callable
+from collections.abc import Iterator
 from typing import Any
 
 from django import forms
 from django.contrib import admin
-from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
-from django.template.response import TemplateResponse
 from django.utils.html import format_html_join
-from rest_framework.exceptions import ValidationError
 
 from apps.core.access import user_of
-from apps.core.backoffice import ReadOnlyAdmin, ReadOnlyInline, button
-from apps.core.problems import field_errors
-from apps.core.refusals import Refusal
-from apps.nodes.models import Pod, Profile
+from apps.core.backoffice import FormPageAdmin, ReadOnlyInline, button, grave_button
+from apps.nodes.models import Node, Pod, Profile
+from apps.nodes.occupants import tenants_of
 from apps.provisioning.models import FirmwareBuild
 from apps.rollouts import actions, measurements
 from apps.rollouts.api import start_or_plan
@@ -47,36 +43,16 @@ class UploadForm(forms.Form):
     )
 
 
-class FormPageAdmin(ReadOnlyAdmin):
-    """Its Add page is a form of its own, which does what the API does."""
-
-    def has_add_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return request.user.has_perm("rollouts.add_rollout")
-
-    def page(
-        self, request: HttpRequest, form: forms.Form, deed: Callable[[], Any], **context: Any
-    ) -> HttpResponse:
-        if not self.has_add_permission(request):
-            raise PermissionDenied
-        outcome = None
-        try:
-            outcome = deed() if form.is_valid() else None
-        except Refusal as refusal:
-            form.add_error(None, str(refusal))
-        except ValidationError as error:
-            for field, text in field_errors(error.detail):
-                form.add_error(field if field in form.fields else None, text)
-        if isinstance(outcome, HttpResponse):
-            return outcome
-        context |= self.admin_site.each_context(request) | {"form": form, "plan": outcome}
-        return TemplateResponse(request, "admin/rollout_form.html", context)
-
-
 @admin.register(Upload)
 class UploadAdmin(FormPageAdmin):
     list_display = ["__str__", "standing", "sha256"]
     list_select_related = ["profile"]
     fields = ["profile", "component", "version", "standing", "sha256"]
+    list_filter = ["component", "profile"]
+    search_fields = ["version", "sha256"]
+
+    def has_add_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return request.user.has_perm("rollouts.add_rollout")
 
     def add_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         form = UploadForm(request.POST or None, request.FILES or None)
@@ -98,8 +74,15 @@ class TargetInline(ReadOnlyInline):
         return super().get_queryset(request).select_related("node")
 
 
+def _tenants_of_updated(rollouts: QuerySet[Rollout]) -> Iterator[tuple[str, str]]:
+    updated = Target.objects.filter(rollout__in=rollouts, finished_at__isnull=False)
+    return tenants_of(Node.objects.filter(pk__in=updated.values("node")))
+
+
 @admin.register(Rollout)
 class RolloutAdmin(FormPageAdmin):
+    form_page_template = "admin/rollout_form.html"
+    search_fields = ["builds__version", "reason"]
     list_display = ["__str__", "state", "wave", "urgent", "started_at", "ended_at", "reason"]
     list_filter = ["state"]
     fields = ["builds", "state", "reason", "differences", "wave", "urgent", "soak_minutes"]
@@ -107,8 +90,17 @@ class RolloutAdmin(FormPageAdmin):
     actions = [
         button(actions.halt, "Halt"),
         button(actions.resume, "Resume"),
-        button(actions.approve, "Approve the differences that its page shows, and resume"),
-        button(actions.roll_back, "Roll back"),
+        grave_button(
+            actions.approve,
+            "Approve the differences that its page shows, and resume",
+            "From now on, every node that measures so will pass, and go to tenants.",
+        ),
+        grave_button(
+            actions.roll_back,
+            "Roll back",
+            "Every node that was updated gets its former build again.",
+            _tenants_of_updated,
+        ),
     ]
 
     def differences(self, rollout: Rollout) -> str:

@@ -1,25 +1,19 @@
 from functools import partial
-from typing import Any
 
 from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
 from apps.core.access import user_of
-from apps.core.backoffice import AuditedAdmin, ReadOnlyAdmin
+from apps.core.backoffice import ReadOnlyAdmin, SettingsAdmin
 from apps.shedding import actions
 from apps.shedding.models import Balance, Control, Limit
 
 
 @admin.register(Control)
-class ControlAdmin(AuditedAdmin):
+class ControlAdmin(SettingsAdmin):
+    change = actions.change_control
     list_display = ["__str__", "enabled", "price_spike_eur_per_mwh", "price_cut_percent"]
-
-    def has_add_permission(self, request: HttpRequest) -> bool:
-        return False
-
-    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return False
 
 
 @admin.register(Balance)
@@ -36,6 +30,7 @@ class LimitAdmin(ReadOnlyAdmin):
     list_filter = ["reason", "is_off"]
     list_select_related = ["node"]
     search_fields = ["node__name"]
+    history_of = "node"
     actions = ["forget"]
 
     @admin.action(description="Forget: I have lifted it by other means", permissions=["act"])

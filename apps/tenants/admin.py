@@ -3,47 +3,88 @@ from typing import Any
 from django import forms
 from django.contrib import admin
 from django.db.models import QuerySet
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
 
-from apps.core.backoffice import AuditedAdmin, ReadOnlyAdmin
-from apps.core.models import Delivery, Webhook
-from apps.tenants import keys, webhooks
+from apps.core.access import user_of
+from apps.core.backoffice import AuditedAdmin, FormPageAdmin, ReadOnlyAdmin, WithItsParts
+from apps.core.models import Delivery, Tenant, Webhook
+from apps.core.roles import OPERATE
+from apps.tenants import actions, keys, webhooks
 from apps.tenants.models import SshKey
 
 
-class SshKeyForm(forms.ModelForm[SshKey]):
-    class Meta:
-        model = SshKey
-        fields = ["tenant", "name", "public_key"]
+@admin.register(Tenant)
+class TenantAdmin(AuditedAdmin):
+    list_display = ["name", "quota_nodes"]
+    search_fields = ["name"]
+    fixed_fields = ("name",)
+
+    def save_model(self, request: HttpRequest, obj: Tenant, form: Any, change: bool) -> None:
+        if change:
+            actions.set_quota(obj, obj.quota_nodes, actor=user_of(request))
+        else:
+            super().save_model(request, obj, form, change)
+
+
+class Removable(admin.ModelAdmin[Any]):
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return request.user.has_perm(f"{self.opts.app_label}.delete_{self.opts.model_name}")
+
+    def delete_model(self, request: HttpRequest, obj: Any) -> None:
+        actions.remove(obj, actor=user_of(request))
+
+    def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> None:
+        for row in queryset:
+            self.delete_model(request, row)
+
+
+class SshKeyForm(forms.Form):
+    tenant = forms.ModelChoiceField(Tenant.objects.all())
+    public_key = forms.CharField(
+        max_length=keys.MAX_KEY_LENGTH, widget=forms.Textarea({"rows": 3, "cols": 70})
+    )
+    name = forms.CharField(required=False, max_length=100, help_text="Its comment, if blank.")
 
     def clean_public_key(self) -> str:
-        key = keys.read_key(self.cleaned_data["public_key"])
-        others = SshKey.objects.filter(tenant=self.cleaned_data.get("tenant"))
-        if others.exclude(pk=self.instance.pk).filter(fingerprint=key.fingerprint).exists():
-            raise forms.ValidationError("The tenant has this key already.")
-        self.instance.fingerprint = key.fingerprint
-        return key.line
+        return keys.read_key(self.cleaned_data["public_key"]).line
 
 
 @admin.register(SshKey)
-class SshKeyAdmin(AuditedAdmin):
-    form = SshKeyForm
+class SshKeyAdmin(FormPageAdmin, Removable):
+    has_delete_permission = Removable.has_delete_permission
     list_display = ["fingerprint", "tenant", "name", "created_at"]
+    list_filter = ["tenant"]
     search_fields = ["fingerprint", "tenant__name", "name"]
+
+    def add_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        form = SshKeyForm(request.POST or None)
+
+        def save() -> HttpResponse:
+            key = keys.save_key(**form.cleaned_data, actor=user_of(request))
+            self.message_user(request, f"Saved {key}.")
+            return redirect("admin:tenants_sshkey_changelist")
+
+        return self.page(request, form, save, title="Save an SSH key", button="Save")
 
 
 @admin.register(Webhook)
-class WebhookAdmin(AuditedAdmin):
+class WebhookAdmin(WithItsParts, ReadOnlyAdmin, Removable):
     """They are added through the API, which checks where they lead and shows their secret."""
 
-    list_display = ["__str__", "url", "created_at"]
-    readonly_fields = ["tenant", "url", "created_at"]
+    has_delete_permission = Removable.has_delete_permission
+    list_select_related = ["tenant"]
+    search_fields = ["tenant__name"]
     actions = ["send_a_test"]
 
-    def has_add_permission(self, request: HttpRequest) -> bool:
-        return False
+    def get_fields(self, request: HttpRequest, obj: Any = None) -> list[Any]:
+        """A viewer is not shown the URL, whose path is often a password."""
+        return ["tenant", *(["url"] if request.user.has_perm(OPERATE) else []), "created_at"]
 
-    @admin.action(description="Send a test", permissions=["change"])
+    def get_list_display(self, request: HttpRequest) -> list[Any]:
+        return ["__str__", *self.get_fields(request)[1:]]
+
+    @admin.action(description="Send a test", permissions=["act"])
     def send_a_test(self, request: HttpRequest, chosen: QuerySet[Webhook]) -> None:
         self.act_on_each(request, chosen, webhooks.queue_test, "Queued")
 
@@ -52,7 +93,4 @@ class WebhookAdmin(AuditedAdmin):
 class DeliveryAdmin(ReadOnlyAdmin):
     list_display = ["created_at", "notice", "webhook", "sent_at", "attempts", "error"]
     list_select_related = ["notice", "webhook__tenant"]
-
-    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        """They go with their webhook."""
-        return request.user.has_perm("core.delete_webhook")
+    search_fields = ["notice__title", "webhook__tenant__name"]

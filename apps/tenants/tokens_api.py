@@ -52,6 +52,7 @@ class TokenViewSet(IdempotentView, viewsets.ReadOnlyModelViewSet[Token]):
     permission_classes = [IsAuthenticated]
     filterset_class = TokenFilter
     handles_secrets = True
+    grants_access = ["POST", "DELETE"]
 
     def get_queryset(self) -> QuerySet[Token]:
         return super().get_queryset().filter(user__in=_holders_for(user_of(self.request)))

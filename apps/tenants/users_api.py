@@ -19,6 +19,7 @@ from apps.core.idempotency import IdempotentView
 from apps.core.models import Tenant, User
 from apps.core.pagination import PagesByName
 from apps.core.parsing import Body
+from apps.core.roles import role_of
 from apps.tenants import actions
 from apps.tenants.belongings import BelongingsViewSet, ByTenant, TenantName
 from apps.tenants.tokens_api import TokenSerializer
@@ -73,6 +74,7 @@ class UserViewSet(BelongingsViewSet):
     serializer_class = UserSerializer
     filterset_class = UserFilter
     handles_secrets = True
+    grants_access = ["POST", "PATCH"]
 
     def create(self, request: Request) -> Response:
         """Adds a user."""
@@ -105,9 +107,14 @@ class MeSerializer(serializers.Serializer[Any]):
     id = serializers.IntegerField(source="user.pk")
     username = serializers.CharField(source="user.username")
     is_operator = serializers.BooleanField(source="user.is_staff")
+    role = serializers.SerializerMethodField()
     tenant = serializers.CharField(source="user.tenant", allow_null=True)
     quota_nodes = serializers.IntegerField(source="user.tenant.quota_nodes", allow_null=True)
     token = TokenSerializer(source="auth", allow_null=True, help_text="The one in use, if any.")
+
+    def get_role(self, request: Request) -> str | None:
+        """For staff: viewer, operator or administrator."""
+        return role_of(user_of(request))
 
 
 class MeView(APIView):
@@ -148,6 +155,7 @@ class TenantViewSet(IdempotentView, viewsets.ReadOnlyModelViewSet[Tenant]):
     lookup_field = "name"
     lookup_value_regex = r"[-\w]+"
     handles_secrets = True
+    grants_access = ["POST"]
 
     @extend_schema(request=NewTenantSerializer, responses={201: NewTenantSerializer})
     @transaction.atomic

@@ -7,6 +7,7 @@ import secrets
 import time
 from datetime import timedelta
 from functools import partial
+from urllib.parse import urlsplit
 
 from django.core.serializers.json import DjangoJSONEncoder
 from django.db import transaction
@@ -16,7 +17,8 @@ from django.utils import timezone
 from apps.core import audit, clock, outbox
 from apps.core.audit import Actor
 from apps.core.locks import lock_webhook_turns
-from apps.core.models import Delivery, Notice, Tenant, Webhook
+from apps.core.models import Delivery, Notice, Tenant, User, Webhook
+from apps.core.roles import OPERATE
 from apps.core.sealing import CannotUnseal, seal, unseal
 from apps.core.ticks import Tick, nudge
 from apps.tenants import posting
@@ -126,3 +128,11 @@ def _payload(notice: Notice) -> bytes:
     data = notice.facts | about | {"title": notice.title, "body": notice.body}
     event = {"type": notice.kind, "timestamp": notice.at, "data": data}
     return json.dumps(event, cls=DjangoJSONEncoder).encode()
+
+
+def url_for(reader: User, webhook: Webhook) -> str:
+    """A URL's path is often its password, so a viewer is shown the host alone."""
+    if reader.is_staff and not reader.has_perm(OPERATE):
+        parts = urlsplit(webhook.url)
+        return f"{parts.scheme}://{parts.hostname}/…"
+    return webhook.url

@@ -1,4 +1,4 @@
-from typing import Literal
+from typing import Any, Literal
 
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
@@ -20,6 +20,12 @@ class WebhookSerializer(Body, serializers.ModelSerializer[Webhook]):
     class Meta:
         model = Webhook
         fields = ["id", "url", "tenant", "created_at"]
+
+    def to_representation(self, instance: Webhook) -> dict[str, Any]:
+        shown = super().to_representation(instance)
+        if request := self.context.get("request"):
+            shown["url"] = webhooks.url_for(user_of(request), instance)
+        return shown
 
 
 class NewWebhookSerializer(WebhookSerializer):

@@ -9,10 +9,9 @@ from typing import Any
 from django.urls import ResolverMatch, resolve
 from drf_spectacular.settings import spectacular_settings
 from rest_framework.exceptions import APIException
-from rest_framework.permissions import SAFE_METHODS
 from rest_framework.request import Request, clone_request
 
-from apps.core.access import TokenAuthentication
+from apps.core.access import TokenAuthentication, check_rights, user_of
 
 PLACEHOLDER = re.compile(r"\{\w+\}")
 
@@ -32,14 +31,13 @@ class Route:
         }
 
     def _permits(self, request: Request) -> bool:
-        if getattr(request.auth, "read_only", False) and request.method not in SAFE_METHODS:
-            return False
         callback: Any = self.match.func
         view = callback.cls(**callback.initkwargs)
         view.request = request
         view.action = getattr(callback, "actions", {}).get(str(request.method).lower())
         with suppress(APIException):
             view.check_permissions(request)
+            check_rights(user_of(request), request.auth, request.method, view)
             return TokenAuthentication in view.authentication_classes
         return False
 

@@ -1,4 +1,5 @@
 import hashlib
+from functools import cached_property
 
 from django.contrib.auth.models import AbstractUser
 from django.db import models
@@ -23,6 +24,10 @@ class User(AbstractUser):
     tenant = models.ForeignKey(Tenant, models.PROTECT, null=True, blank=True, related_name="users")
 
     class Meta:
+        permissions = [
+            ("operate", "Can change the fleet through the API"),
+            ("grant_access", "Can manage tenants' users and tokens through the API"),
+        ]
         constraints = [
             models.CheckConstraint(
                 name="operator_or_tenant",
@@ -30,6 +35,10 @@ class User(AbstractUser):
                 violation_error_message="A tenant's user cannot also be an operator.",
             )
         ]
+
+    @cached_property
+    def group_names(self) -> set[str]:
+        return {group.name for group in self.groups.all()}
 
 
 class Token(models.Model):

@@ -4,6 +4,7 @@ import time
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from django.core.management import call_command
 from django.core.management.base import CommandParser
@@ -11,10 +12,12 @@ from django.db import transaction
 
 from apps.attestation.certificates import rotate_key
 from apps.attestation.models import CertificateKey
-from apps.core import actions
+from apps.core import actions, audit, roles
 from apps.core.commands import BadInput, DatabaseCommand
 from apps.core.models import Site, Tenant, User
 from apps.facility.polling import poll
+from apps.feeds.models import FeedSettings
+from apps.hall.public import role
 from apps.remediation.models import Breaker
 
 ACTOR = "launcher"
@@ -37,6 +40,9 @@ class Command(DatabaseCommand):
         logins = json.load(sys.stdin)
         call_command("migrate", verbosity=0, skip_checks=True)
         _furnish(logins)
+        if public := logins.get("public_database_url"):
+            login = urlsplit(public)
+            role.set_up(login.username, login.password)
         if speed is not None:
             stop = None if stopped_at is None else datetime.fromtimestamp(stopped_at, UTC)
             actions.set_clock(speed, actor=ACTOR, stopped_at=stop)
@@ -51,15 +57,27 @@ class Command(DatabaseCommand):
 def _furnish(logins: dict[str, Any]) -> None:
     """Makes what is missing. A password since changed, or a token since revoked, stays that way."""
     Site.load()
+    FeedSettings.load()
     Breaker.load()
     if not CertificateKey.objects.exists():
         rotate_key(actor=ACTOR)
-    if not User.objects.filter(is_superuser=True).exists():
+    if not roles.administrators().exists():
         operator = actions.add_operator(**logins["operator_login"], actor=ACTOR)
         actions.issue_token(operator, secret=logins["operator_token"], actor=ACTOR)
     for name, token in logins.get("tenant_tokens", {}).items():
         if not Tenant.objects.filter(name=name).exists():
             actions.issue_token(actions.add_tenant(name, actor=ACTOR), secret=token, actor=ACTOR)
+    for login in logins.get("tenant_logins", []):
+        _give_first_password(**login)
+
+
+def _give_first_password(username: str, password: str) -> None:
+    user = User.objects.filter(username=username, tenant__name=username).first()
+    if user and not user.has_usable_password():
+        was_removed = audit.history(user).filter(details__fields__contains="password").exists()
+        if not was_removed:
+            user.set_password(password)
+            user.save(update_fields=["password"])
 
 
 def _wait_for(path: Path) -> None:

@@ -1,0 +1,16 @@
+from django.contrib.auth.decorators import login_required
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_safe
+
+from apps.core.access import user_of
+
+
+@require_safe
+@login_required
+def pages(request: HttpRequest) -> HttpResponse:
+    """The frame alone. Its scripts get everything from the API."""
+    user = user_of(request)
+    if user.tenant is None:
+        return redirect("/" if user.is_staff else "api-root")
+    return render(request, "tenant/pages.html")

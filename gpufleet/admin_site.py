@@ -1,0 +1,82 @@
+"""The admin as a whole: its index goes by the operator's jobs rather than by apps."""
+
+from typing import Any
+
+from django.apps import apps
+from django.contrib import admin
+from django.contrib.admin.apps import AdminConfig
+from django.http import HttpRequest
+from django.template.response import TemplateResponse
+from django.urls import reverse
+from django.utils.text import slugify
+
+JOBS = {
+    "Run the hall": "Node Incident Fault Breaker MaintenanceWindow BurnInResult Cabling",
+    "Serve tenants": "Reservation Tenant Notice Image SshKey Webhook Delivery",
+    "Firmware and trust": "Rollout Upload Attestation Certificate ReferenceValues MakerRoot",
+    "Power and cooling": "Control Balance Limit Row Equipment DeferralSettings DeferredBurnIn",
+    "Prices and weather": "FeedSettings Replay Fetch",
+    "Set up the site": "Site Profile ServiceImage Pager Page",
+    "People and records": "User Token AuditEntry",
+}
+APP_NAMES = {
+    "attestation": "Trust",
+    "core": "Site",
+    "facility": "Power and cooling",
+    "feeds": "Prices and weather",
+    "nodes": "Hall",
+    "provisioning": "Images and burn-in",
+    "remediation": "Faults and repairs",
+    "reservations": "Calendar",
+    "rollouts": "Firmware",
+    "shedding": "Load shedding",
+}
+WORRIES = [
+    ("remediation.Incident", "needs_operator", "Incidents that need an operator"),
+    ("nodes.Node", "quarantined", "Quarantined nodes"),
+    ("nodes.Node", "maintenance", "Nodes in maintenance"),
+    ("nodes.Node", "rma", "Nodes at RMA"),
+    ("nodes.Node", "racked", "Nodes to be provisioned"),
+    ("reservations.Reservation", "degraded", "Degraded bookings"),
+    ("rollouts.Rollout", "halted", "Halted rollouts"),
+]
+
+
+class Backoffice(AdminConfig):
+    default_site = "gpufleet.admin_site.SiteByJob"
+
+    def ready(self) -> None:
+        super().ready()
+        for label, name in APP_NAMES.items():
+            apps.get_app_config(label).verbose_name = name
+
+
+class SiteByJob(admin.AdminSite):
+    site_header = site_title = "gpufleet"
+    index_title = "Operations"
+    index_template = "admin/jobs.html"
+
+    def get_app_list(self, request: HttpRequest, app_label: str | None = None) -> list[Any]:
+        by_app = super().get_app_list(request, app_label)
+        if app_label:
+            return by_app
+        pages = {page["object_name"]: page for app in by_app for page in app["models"]}
+        jobs = {
+            job: [pages.pop(name) for name in names.split() if name in pages]
+            for job, names in JOBS.items()
+        }
+        return [
+            {"name": job, "app_label": slugify(job), "app_url": its[0]["admin_url"], "models": its}
+            for job, its in (jobs | {"Other": list(pages.values())}).items()
+            if its
+        ]
+
+    def index(self, request: HttpRequest, extra_context: Any = None) -> TemplateResponse:
+        worries = []
+        for label, state, text in WORRIES:
+            model = apps.get_model(label)
+            may_see = self.get_model_admin(model).has_view_permission(request)
+            if may_see and (count := model.objects.filter(state=state).count()):
+                url = reverse(f"admin:{label.lower().replace('.', '_')}_changelist")
+                worries.append((count, text, f"{url}?state__exact={state}"))
+        return super().index(request, {"worries": worries})

@@ -1,0 +1,96 @@
+import { get, urlOf } from "../hall/api.js";
+import { element } from "../hall/element.js";
+import { isUp, progress } from "./bookings.js";
+import { cancelButton, extendButton, rebootButton, releaseButton, reportButton } from "./deeds.js";
+import { incidentCard } from "./incidents.js";
+import { liveList, poll, region } from "./live.js";
+import { buttons, card, chip, code, copyButton, download, facts, heading, link, muted, note, table } from "./parts.js";
+import { PLACEMENTS, count, number, shortId, when } from "./words.js";
+
+const EXPORTS = { "ssh-config": "SSH config", hostfile: "MPI hostfile", ansible: "Ansible inventory", "topology.conf": "Slurm topology" };
+const STORIES = {
+  scheduled: "Its nodes are set aside, and may change until it starts.",
+  starting: "Each node proves that it is clean, and then gets your image.",
+  degraded: "A node is missing. It is replaced without your asking, and the time is shown under Usage.",
+  ended: "Each node gets an exit certificate once its disks are erased.",
+  cancelled: "Each node that you had gets an exit certificate once its disks are erased.",
+};
+
+function summary(booking) {
+  const { id, state, closed_at, replacement_chance: chance } = booking;
+  const terms = {
+    From: when(booking.starts_at),
+    [closed_at ? "Closed" : "Until"]: when(closed_at ?? booking.ends_at),
+    Image: booking.image,
+    Power: booking.flexible ? "Flexible" : "Firm",
+    ...(chance !== null && { "A spare at once": `${number(Math.floor(1000 * chance) / 10, 1)}% likely` }),
+    Booking: element("code", { title: id }, shortId(id)),
+  };
+  const story = booking.failure || STORIES[state];
+  return [
+    heading(`${count(booking.nodes, "node")} ${PLACEMENTS[booking.placement]}`, chip(state), !closed_at && buttons(extendButton(booking), cancelButton(booking))),
+    element("div", { class: "card" }, facts(terms), story ? muted(story) : ""),
+    ...booking.warnings.map((text) => note("warn", text)),
+    !closed_at && !booking.ssh_keys.length && note("warn", "This booking has no SSH key. You can log in only if its user data lets you."),
+  ];
+}
+
+function standing(booking, slot, limit) {
+  if (booking.closed_at) return chip(slot.exit_certificate ? "erased" : "closed", slot.exit_certificate ? "good" : "");
+  if (!slot.node) return chip("waiting for a node", "warn");
+  if (limit?.is_off) return chip(`off, for ${limit.reason || "now"}`, "warn");
+  if (slot.state === "draining") return chip("being replaced", "warn");
+  if (isUp(slot)) return limit?.gpu_limit_watts ? chip(`up, at ${limit.gpu_limit_watts} W a GPU`, "warn") : chip("up", "good");
+  return chip(slot.state === "deploying" ? "coming up" : "set aside", "accent");
+}
+
+function nodes({ booking, limits }) {
+  const limitOf = new Map(limits.map((each) => [each.node, each]));
+  const row = (slot) => [
+    element("b", {}, slot.node ?? "None yet"),
+    standing(booking, slot, limitOf.get(slot.node)),
+    slot.address && element("code", {}, slot.address),
+    slot.node && `${slot.pod}, ${slot.rack}`,
+    slot.state === "allocated" ? buttons(rebootButton(booking.id, slot.node), reportButton(booking.id, slot.node)) : null,
+  ];
+  const shown = booking.closed_at ? [0, 1, 3] : [0, 1, 2, 3, 4];
+  const pick = (cells) => shown.map((index) => cells[index]);
+  return card("Nodes", !booking.closed_at && progress(booking), table(pick(["Node", "State", "Address", "Place", "Actions"]), booking.slots.map(row).map(pick)));
+}
+
+function held({ id, held_nodes }) {
+  const rows = held_nodes.map(({ node, address, until }) => [element("b", {}, node), element("code", {}, address), when(until), releaseButton(id, node)]);
+  const about = muted("These have left the booking. Their disks stay untouched, so that you can copy your data.");
+  return rows.length && card("Held for you", about, table(["Node", "Address", "Until", "Actions"], rows));
+}
+
+function connect({ id, config }) {
+  if (!config) return null;
+  const block = code(config, "SSH config");
+  const files = Object.entries(EXPORTS).map(([name, text]) => download(urlOf(`reservations/${id}/exports/${name}/`), name, `↓ ${text}`));
+  return card("Connect", block, buttons(copyButton("Copy the SSH config", block), ...files));
+}
+
+async function sshConfig(id) {
+  const response = await fetch(urlOf(`reservations/${id}/exports/ssh-config/`));
+  if (!response.ok) throw new Error(`gpufleet answered ${response.status}.`);
+  return response.text();
+}
+
+function certificates({ results }) {
+  const rows = results.map(({ id, kind, node, issued_at }) => [link(`#/certificates/${id}`, `${kind === "exit" ? "Exit" : "Handover"} certificate of ${node}`), when(issued_at)]);
+  return rows.length && card("Certificates", table(["Certificate", "Issued"], rows));
+}
+
+export function bookingPage(id) {
+  const [top, holds, slots, access] = [region(summary), region(held), region(nodes), region(connect)];
+  poll(async () => {
+    const [booking, { limits }] = await Promise.all([get(`reservations/${id}/`), get(`reservations/${id}/power/`)]);
+    top.show({ ...booking, slots: null });
+    holds.show({ id, held_nodes: booking.held_nodes });
+    slots.show({ booking, limits });
+    access.show({ id, config: booking.slots.some(isUp) && (await sshConfig(id)) });
+  });
+  const incidents = liveList(`incidents/?reservation=${id}&page_size=5`, ({ results }) => results.map(incidentCard), 3);
+  return [top, holds, slots, access, incidents, liveList(`certificates/?reservation=${id}&page_size=20`, certificates, 3)];
+}

@@ -1,0 +1,63 @@
+// Puts a certificate into words. It checks no signature: `gpufleet verify` does, on the tenant's own machine.
+import { get, urlOf } from "../hall/api.js";
+import { element } from "../hall/element.js";
+import { bookingLink } from "./bookings.js";
+import { live } from "./live.js";
+import { buttons, card, code, copyButton, download, facts, heading, muted, note } from "./parts.js";
+import { count, when } from "./words.js";
+
+function contentOf(jws) {
+  const base64 = jws.split(".")[1].replaceAll("-", "+").replaceAll("_", "/");
+  return JSON.parse(new TextDecoder().decode(Uint8Array.from(atob(base64), (letter) => letter.charCodeAt(0))));
+}
+
+function proven({ node, erase, handover }) {
+  const latest = handover ?? erase;
+  return [
+    `The node's TPM vouched for ${handover ? "two boots" : "a boot"} of known-good firmware and the service image.`,
+    `${handover ? "The first" : "That"} boot erased ${count(erase.evidence.erased.length, "disk")}, and read each back clean.`,
+    handover?.evidence.tenant_nonce_hex && "The second was vouched for after you booked: it covers your booking's random nonce, so it is no recording.",
+    latest.gpus && `${count(node.gpu_serials.length, "GPU")}, each certified by the maker's root, signed that they ran known-good firmware.`,
+    latest.tpm_root_pem && "The TPM's key is certified by its maker's root.",
+  ];
+}
+
+function issuersWord({ handover, burn_in, network_isolated, host_access_to_bmc }) {
+  const passed = Object.keys(burn_in ?? {}).filter((test) => burn_in[test].verdict === "pass");
+  return [
+    handover ? "The erase followed the last tenant, and nobody used the node between the boots." : "The erase followed your tenancy, and nobody read the disks before it.",
+    "The keys and parts that answered are in this node, the roots are their makers', and the known-good values describe good software.",
+    "The times, and the lists of disks and GPUs.",
+    passed.length && `It passed burn-in: ${passed.join(", ")}.`,
+    network_isolated && "Its network is kept apart from other tenants'.",
+    host_access_to_bmc === "off" && "Its operating system cannot reach its BMC through the host interface.",
+  ];
+}
+
+const list = (kind, lines) => element("ul", { class: `claims ${kind}` }, ...lines.filter(Boolean).map((line) => element("li", {}, line)));
+
+function checking({ id, handover }) {
+  const nonce = handover?.evidence.tenant_nonce_hex;
+  const command = code(`gpufleet verify certificate.json --keys jwks.json${nonce ? ` --nonce ${nonce}` : ""}`, "Command");
+  const files = [download(urlOf(`certificates/${id}/?format=json`), "certificate.json", "↓ Certificate"), download("/.well-known/jwks.json", "jwks.json", "↓ Public keys")];
+  const about = muted("This page only reads the certificate. This command checks its signature and its evidence, with no network.");
+  return card("Check it yourself", about, command, buttons(...files, copyButton("Copy the command", command)));
+}
+
+function draw(content) {
+  const { node, kind, simulated, erase } = content;
+  const about = { Model: node.model, Serial: node.serial, Erased: when(erase.at), Issued: when(content.issued_at), Booking: bookingLink(content.reservation) };
+  return [
+    heading(`${kind === "exit" ? "Exit" : "Handover"} certificate of ${node.name}`),
+    simulated && note("warn", element("b", {}, "Simulated evidence. "), "It comes from a simulator, and proves nothing about real hardware."),
+    element("div", { class: "card" }, facts(about)),
+    element("div", { class: "cards" }, card("What the evidence proves", list("proven", proven(content))), card("What rests on the site's word", list("", issuersWord(content)))),
+    card("What nobody checked", list("", content.not_checked)),
+    checking(content),
+  ];
+}
+
+export function certificatePage(id) {
+  let content;
+  return [live(async () => (content ??= contentOf((await get(`certificates/${id}/`)).jws)), draw, 30)];
+}
