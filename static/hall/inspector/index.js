@@ -46,14 +46,18 @@ export function mountInspector(place, store) {
   let trouble = "";
   let opener = null;
   let latestLoad = 0;
+  let nextLoad;
 
   async function load() {
     const [name, thisLoad] = [state.inspected, ++latestLoad];
-    if (!state.nodes.has(name) || state.stale || document.hidden) return;
+    clearTimeout(nextLoad);
+    if (!state.nodes.has(name) || state.stale) return;
     const answer = await get(`nodes/${encodeURIComponent(name)}/overview/`).catch((error) => error);
     if (thisLoad !== latestLoad) return;
     [overview, trouble] = answer instanceof Error ? [null, `Its history cannot be shown. ${answer.message}`] : [answer, ""];
     draw();
+    // By way of a frame, so that a hidden tab asks nothing.
+    nextLoad = setTimeout(() => requestAnimationFrame(load), REFRESH_EVERY_MS);
   }
 
   function draw() {
@@ -84,13 +88,12 @@ export function mountInspector(place, store) {
   }
 
   const loadIfChanged = whenChanged(load);
-  store.subscribe(({ inspected, nodes }) => {
+  store.subscribe(({ inspected, nodes, stale }) => {
     if (inspected !== shown) turnTo(inspected);
     const live = nodes.get(inspected);
-    loadIfChanged(inspected, live?.state, live?.held, live?.tenant, live?.waiting_for);
+    loadIfChanged(inspected, stale, live?.state, live?.held, live?.tenant, live?.waiting_for);
     draw();
   });
-  setInterval(load, REFRESH_EVERY_MS);
 
   close.onclick = () => store.inspect(null);
   addEventListener("keydown", (event) => {
