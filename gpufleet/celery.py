@@ -23,6 +23,7 @@ PERIOD_SECONDS = {
     Tick.UPDATE_TRACK_RECORD: 60,
     Tick.FETCH_FEEDS: 10,
     Tick.CONTROL: 5,
+    Tick.DRAFT_ADVICE: 10,
     Tick.SEND_PAGES: 5,
     Tick.SEND_WEBHOOKS: 5,
     Tick.FORGET_DELIVERIES: 3600,
@@ -35,6 +36,7 @@ CALLING_OUT = [
     Tick.APPLY_LIMITS,
     Tick.SEND_PAGES,
     Tick.FETCH_FEEDS,
+    Tick.DRAFT_ADVICE,
     Tick.SEND_WEBHOOKS,
 ]
 """These wait for other machines, so they are kept from the queue that replaces nodes."""

@@ -18,8 +18,9 @@ from apps.facility import api as facility
 from apps.feeds import api as feeds
 from apps.feeds import replays_api
 from apps.hall import calendar_api as hall_calendar
-from apps.hall import consumers, drills_api, metrics
+from apps.hall import consumers, drills_api, metrics, tenant_views
 from apps.hall import views as hall
+from apps.hall.advisor import api as advisor
 from apps.hall.content_policy import SwaggerView
 from apps.hall.overview_api import NodeOverviewView
 from apps.nodes import api as nodes
@@ -83,6 +84,8 @@ api = [
     path("usage/reconciliation/", ReconciliationView.as_view()),
     path("reservations/<uuid:pk>/power/", shedding.BookingPowerView.as_view()),
     path("control/", shedding.ControlView.as_view()),
+    path("advice/", advisor.AdviceView.as_view()),
+    path("advice/model/", advisor.LanguageModelView.as_view()),
     path("calendar/", hall_calendar.CalendarView.as_view()),
     path("utilisation/", hall_calendar.UtilisationView.as_view()),
     *(drills_api.routes if settings.DEMO else []),
@@ -98,6 +101,7 @@ api = [
 
 urlpatterns = [
     path("", hall.control_room),
+    path("tenant/", tenant_views.pages, name="tenant-pages"),
     path("sign-in/", LoginView.as_view(template_name="sign_in.html"), name="sign-in"),
     path("sign-out/", LogoutView.as_view(), name="sign-out"),
     path("admin/", admin.site.urls),

@@ -28,6 +28,7 @@ class Tick(StrEnum):
     FETCH_FEEDS = "feeds.fetch"
     CONTROL = "shedding.control"
     APPLY_LIMITS = "shedding.apply_limits"
+    DRAFT_ADVICE = "hall.draft_advice"
     SEND_PAGES = "core.send_pages"
     SEND_WEBHOOKS = "tenants.send_webhooks"
     FORGET_DELIVERIES = "tenants.forget_deliveries"

@@ -41,7 +41,7 @@ export function mount(place, store) {
     checkbox("flexible", "Flexible"),
   ];
   const outcome = element("div", { class: "outcome", "aria-live": "polite" });
-  const form = element("form", { hidden: "" }, element("div", { class: "fields" }, ...fields, submit), outcome);
+  const form = element("form", {}, element("div", { class: "fields" }, ...fields, submit), outcome);
   place.append(form);
 
   async function book(wish) {
@@ -66,9 +66,8 @@ export function mount(place, store) {
   const namesIn = async (route) => (await get(`${route}?page_size=1000`)).results.map(({ name }) => [name, name]);
   keepFresh(place, store, {
     seconds: 15,
-    load: async () => (store.state.hall.readOnly ? [[], []] : Promise.all([namesIn("tenants/"), namesIn("images/")])),
+    load: () => Promise.all([namesIn("tenants/"), namesIn("images/")]),
     draw([tenants, images]) {
-      form.hidden = store.state.hall.readOnly;
       offer(tenant, tenants);
       offer(image, images);
     },

@@ -18,7 +18,8 @@ const DEEDS = {
 /** Only a rollout's own page lists its nodes, and they are needed only where some have failed. */
 async function load() {
   const { results } = await get(`rollouts/?page_size=${MOST_SHOWN}`);
-  return Promise.all(results.map((each) => (each.state === "halted" && each.progress.failed ? get(`rollouts/${each.id}/`) : each)));
+  const hasFailures = (rollout) => rollout.state === "halted" && rollout.progress.failed;
+  return Promise.all(results.map((each) => (hasFailures(each) ? get(`rollouts/${each.id}/`) : each)));
 }
 
 function progressOf(progress) {
