@@ -70,7 +70,8 @@ def test_the_model_sees_no_free_text_and_its_key_goes_nowhere_else(model, operat
     draft_the_next()
     ((path, authorization, body),) = model.asked
     assert (path, authorization) == ("/v1/chat/completions", "Bearer sk-secret")
-    assert "n001" in body and "Ignore your" not in body
+    assert "n001" in body
+    assert "Ignore your" not in body
     stored = [LanguageModel.objects.values().get(), *AuditEntry.objects.values("details")]
     assert "sk-secret" not in f"{stored} {operator.get(SETTINGS).json()}"
     assert operator.patch(SETTINGS, {"model": "other"}).json()["has_key"]
@@ -114,7 +115,8 @@ def test_a_draft_is_bounded_and_printable_and_goes_when_its_facts_change(model, 
     model.answer = completion(f"\0\u202e\ud800{words}")
     draft_the_next()
     text = first(operator)["draft"]["text"]
-    assert text.startswith("aa ab") and text.endswith(" …") and len(text) <= MOST_CHARACTERS
+    assert (text[:5], text[-2:]) == ("aa ab", " …")
+    assert len(text) <= MOST_CHARACTERS
     nodes.Node.objects.update(needs_reflash=True)
     assert first(operator)["draft"] is None
 

@@ -33,7 +33,7 @@ def fit_to_show(answer: str, prompt: str) -> str:
     text = "".join(c for c in answer[:MOST_CHARACTERS] if c.isprintable() or c == "\n")
     text = re.sub(r"\n\s*\n", "\n\n", text).strip()
     if is_long:
-        text = f"{text.rpartition(' ')[0]} …"
+        text = f"{text[:-1].rpartition(' ')[0]} …"
     words = text.lower().split()
     phrases = list(zip(words, words[1:], words[2:], strict=False))
     if len(words) < FEWEST_WORDS:

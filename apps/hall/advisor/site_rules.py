@@ -90,7 +90,7 @@ def halted_rollouts(hall: HallState) -> Iterator[Advice]:
             if rollout.failed
             else "No node has failed in it. It keeps its nodes until you decide.",
             [
-                f"Of {count(rollout.nodes, 'node')}: {rollout.updated} done, {rollout.failed} failed."
+                f"Nodes done: {rollout.updated} of {rollout.nodes}. Failed: {rollout.failed}."
             ],
             [resume] if rollout.is_reversed else calls,
             list(filter(None, [rollout.reason])),
