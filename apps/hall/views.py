@@ -10,6 +10,6 @@ from apps.core.roles import OPERATE
 @login_required
 def control_room(request: HttpRequest) -> HttpResponse:
     if not request.user.is_staff:
-        return redirect("api-root")
+        return redirect("tenant-pages")
     may_operate = request.user.has_perm(OPERATE)
     return render(request, "control_room.html", {"may_operate": may_operate})
