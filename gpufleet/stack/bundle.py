@@ -34,7 +34,8 @@ def build(checkout: Path) -> None:
         vendor.mkdir(parents=True, exist_ok=True)
         npm = _node().with_name("npm")
         environment = os.environ | {"PATH": os.pathsep.join([str(npm.parent), *os.get_exec_path()])}
-        _run("npm ci", [npm, *INSTALL, "--fetch-retries=1"], environment, checkout)
+        if not _is_installed(checkout):
+            _run("npm ci", [npm, *INSTALL, "--fetch-retries=1"], environment, checkout)
         with tempfile.TemporaryDirectory(dir=checkout / "node_modules") as staging:
             bundling = ["run", "--silent", "bundle", "--", f"--outdir={staging}"]
             _run("esbuild", [npm, *bundling], environment, checkout)
@@ -45,6 +46,12 @@ def build(checkout: Path) -> None:
             (vendor / f"{library}.LICENSE.txt").write_bytes(licence)
     except (OSError, StackError) as error:
         raise StackError(f"Cannot bundle three.js and uPlot: {error}\n{WITHOUT_IT}") from error
+
+
+def _is_installed(checkout: Path) -> bool:
+    """npm writes its own copy of the lock file when it has finished."""
+    wanted, had = checkout / "package-lock.json", checkout / "node_modules/.package-lock.json"
+    return had.exists() and had.stat().st_mtime >= wanted.stat().st_mtime
 
 
 def _node() -> Path:
