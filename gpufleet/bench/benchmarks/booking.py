@@ -21,12 +21,14 @@ METHOD = (
     f"`gpufleet up` is given rows for the nodes, and {BOOKINGS:,} future bookings that the planner "
     "has placed, over 180 days and under a power cap. A tenant then books 32 nodes anywhere, for "
     "two days on average at a random time, and cancels again. Each is timed from the HTTP request "
-    "to the parsed answer, with a durable commit and no Idempotency-Key. --nodes is not used."
+    "to the parsed answer, with a durable commit and no Idempotency-Key. "
+    "It runs at 1,280 and 12,800 nodes, or with --nodes 1280 at that size alone."
 )
 
 
 def measure(bench: Workbench) -> None:
-    for nodes, (median_at_most, p99_at_most) in TARGETS_MS.items():
+    for nodes in [bench.nodes] if bench.nodes in TARGETS_MS else TARGETS_MS:
+        median_at_most, p99_at_most = TARGETS_MS[nodes]
         bench.report.note(f"Filling a calendar of {nodes:,} nodes")
         with bench.stack("up", "--no-monitoring") as state:
             code = f"from gpufleet.bench.full_calendar import fill; fill({nodes}, {BOOKINGS})"
