@@ -51,8 +51,7 @@ class SshKeyForm(forms.Form):
 
 
 @admin.register(SshKey)
-class SshKeyAdmin(FormPageAdmin, Removable):
-    has_delete_permission = Removable.has_delete_permission
+class SshKeyAdmin(Removable, FormPageAdmin):
     list_display = ["fingerprint", "tenant", "name", "created_at"]
     list_filter = ["tenant"]
     search_fields = ["fingerprint", "tenant__name", "name"]
@@ -69,10 +68,9 @@ class SshKeyAdmin(FormPageAdmin, Removable):
 
 
 @admin.register(Webhook)
-class WebhookAdmin(WithItsParts, ReadOnlyAdmin, Removable):
+class WebhookAdmin(WithItsParts, Removable, ReadOnlyAdmin):
     """They are added through the API, which checks where they lead and shows their secret."""
 
-    has_delete_permission = Removable.has_delete_permission
     list_select_related = ["tenant"]
     search_fields = ["tenant__name"]
     actions = ["send_a_test"]
