@@ -6,11 +6,13 @@ from datetime import datetime, timedelta
 from random import Random
 
 from gpufleet.chaos.memory import Memory
-from gpufleet.chaos.survey import NEWCOMERS_NODES, TENANTS, Survey
+from gpufleet.chaos.survey import TENANTS, Survey
 from gpufleet.drills.clients import Client, Document
 
 SIZES = (1, 1, 2, 2, 4, 4, 8)
 COOLING_TRIP = timedelta(hours=1)
+FASTEST_FOR_A_TRIP = 120
+"""The control acts in wall time, so on a faster clock the row would overheat first."""
 # The first fault of each set gives the rest away. A lasting one fails the repair's burn-in.
 FAULTS: tuple[tuple[Document, ...], ...] = (
     ({"kind": "xid", "code": 79},),
@@ -27,6 +29,7 @@ class Round:
     operator: Client
     simulator: Client
     hall: Survey
+    speed: float
     dice: Random
     memory: Memory
     save_memory: Callable[[], None]
@@ -109,8 +112,8 @@ def trip_cooling(this: Round) -> str | None:
     rows -= {
         row for each in hall.bookings if not hall.is_scenery(each) for row in hall.rows_of(each)
     }
-    has_room_elsewhere = hall.free - hall.free_in_one_pod >= NEWCOMERS_NODES
-    if this.memory.tripped_row or not (rows and has_room_elsewhere):
+    rows = set(filter(hall.has_room_outside, rows))
+    if this.memory.tripped_row or not rows or this.speed > FASTEST_FOR_A_TRIP:
         return None
     row = this.dice.choice(sorted(rows))
     now = this.simulator.get(f"rows/{row}")

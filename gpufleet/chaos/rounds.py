@@ -29,7 +29,9 @@ def play_if_due(
         memory.save(state)
         hall = Survey.take(clients.operator, now, Progress.load(state).booking_ids)
         dice, save = Random(f"{seed} {memory.rounds}"), partial(memory.save, state)
-        this = deeds.Round(clients.operator, clients.simulator, hall, dice, memory, save)
+        this = deeds.Round(
+            clients.operator, clients.simulator, hall, clock["speed"], dice, memory, save
+        )
         acts: list[technician.Chore] = [*technician.chores(this), partial(deeds.do_one, this)]
         for act in acts:
             try:

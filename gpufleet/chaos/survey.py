@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Self
 from urllib.parse import urlencode
 
-from gpufleet.drills.capacity import LONGEST_BOOKING
+from gpufleet.drills.capacity import LONGEST_BOOKING, is_idle
 from gpufleet.drills.clients import Client, Document
 
 TENANTS = ("dune-genomics", "ember-weather", "fjord-speech", "grove-vision")
@@ -65,6 +65,10 @@ class Survey:
 
     def rows_of(self, booking: Document) -> set[str]:
         return {self.nodes[slot["node"]]["row"] for slot in booking["slots"] if slot["node"]}
+
+    def has_room_outside(self, row: str) -> bool:
+        idle = sum(node["row"] == row and is_idle(node) for node in self.nodes.values())
+        return self.free - idle >= NEWCOMERS_NODES
 
     @property
     def spare_room(self) -> int:

@@ -33,7 +33,7 @@ def api(transactional_db, live_server):
 
 def a_round(api, simulator=None, seed=0, memory=None):
     hall = Survey.take(api, clock.now(), opening_bookings=[])
-    return deeds.Round(api, simulator, hall, Random(seed), memory or Memory(), lambda: None)
+    return deeds.Round(api, simulator, hall, 60, Random(seed), memory or Memory(), lambda: None)
 
 
 def do_chores(this):
