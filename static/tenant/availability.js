@@ -43,7 +43,7 @@ export function availability() {
   const asTable = element("details", {}, element("summary", {}, "As a table"), rows);
   function draw({ steps, quota }) {
     rows.replaceChildren(table(["From", "Free", "In one pod"], steps.map((step) => [step.from, number(step.nodes), number(step.in_one_pod)])));
-    const figures = { "Free now": number(steps[0].nodes), "In one pod": number(steps[0].in_one_pod), "Your quota": quota === null ? "None" : number(quota) };
+    const figures = { "Free now": number(steps[0].nodes), "In one pod": number(steps[0].in_one_pod), "Your quota": quota === null ? "No limit" : number(quota) };
     return [facts(figures, "figures"), chart(steps), muted(`Each bar is what you could book for those ${STEP_HOURS} hours.`)];
   }
   return card("What is free", live(load, draw, 15), asTable);

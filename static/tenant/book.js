@@ -2,11 +2,11 @@ import { call, get } from "../hall/api.js";
 import { element } from "../hall/element.js";
 import { availability } from "./availability.js";
 import { poll } from "./live.js";
+import { keepNonce, newNonce } from "./nonces.js";
 import { button, buttons, card, field, heading, note } from "./parts.js";
 import { HOUR_MS, PLACEMENTS, count, fromField, when } from "./words.js";
 
 const option = (value, text) => element("option", { value }, text);
-const newNonce = () => Array.from(crypto.getRandomValues(new Uint8Array(16)), (byte) => byte.toString(16).padStart(2, "0")).join("");
 
 function wishOf(form) {
   const given = Object.fromEntries(new FormData(form));
@@ -26,10 +26,12 @@ function wishOf(form) {
 
 async function place(wish, answer) {
   const { nodes, startsAt, lengthMs, terms } = wish;
+  const nonce = newNonce();
   answer.replaceChildren();
   try {
     const endsAt = new Date(Date.parse(startsAt ?? (await get("clock/")).now) + lengthMs);
-    const booking = await call("POST", "reservations/", { nodes, starts_at: startsAt, ends_at: endsAt, nonce: newNonce(), ...terms });
+    const booking = await call("POST", "reservations/", { nodes, starts_at: startsAt, ends_at: endsAt, nonce, ...terms });
+    keepNonce(booking.id, nonce);
     location.hash = `#/bookings/${booking.id}`;
   } catch (error) {
     const { most_nodes: fewer, earliest_start: later } = error.problem?.alternatives ?? {};

@@ -3,6 +3,7 @@ import { get, urlOf } from "../hall/api.js";
 import { element } from "../hall/element.js";
 import { bookingLink } from "./bookings.js";
 import { live } from "./live.js";
+import { nonceOf } from "./nonces.js";
 import { buttons, card, code, copyButton, download, facts, heading, muted, note } from "./parts.js";
 import { count, when } from "./words.js";
 
@@ -11,12 +12,12 @@ function contentOf(jws) {
   return JSON.parse(new TextDecoder().decode(Uint8Array.from(atob(base64), (letter) => letter.charCodeAt(0))));
 }
 
-function proven({ node, erase, handover }) {
+function proven({ node, erase, handover, nonce }) {
   const latest = handover ?? erase;
   return [
     `The node's TPM vouched for ${handover ? "two boots" : "a boot"} of known-good firmware and the service image.`,
     `${handover ? "The first" : "That"} boot erased ${count(erase.evidence.erased.length, "disk")}, and read each back clean.`,
-    handover?.evidence.tenant_nonce_hex && "The second was vouched for after you booked: it covers your booking's random nonce, so it is no recording.",
+    nonce?.hex && nonce.hex.toLowerCase() === handover.evidence.tenant_nonce_hex && "The second was vouched for after you booked: it covers your booking's random nonce, so it is no recording.",
     latest.gpus && `${count(node.gpu_serials.length, "GPU")}, each certified by the maker's root, signed that they ran known-good firmware.`,
     latest.tpm_root_pem && "The TPM's key is certified by its maker's root.",
   ];
@@ -36,12 +37,12 @@ function issuersWord({ handover, burn_in, network_isolated, host_access_to_bmc }
 
 const list = (kind, lines) => element("ul", { class: `claims ${kind}` }, ...lines.filter(Boolean).map((line) => element("li", {}, line)));
 
-function checking({ id, handover }) {
-  const nonce = handover?.evidence.tenant_nonce_hex;
-  const command = code(`gpufleet verify certificate.json --keys jwks.json${nonce ? ` --nonce ${nonce}` : ""}`, "Command");
+function checking({ id, nonce }) {
+  const command = code(`gpufleet verify certificate.json --keys jwks.json${nonce?.hex ? ` --nonce ${nonce.hex}` : ""}`, "Command");
   const files = [download(urlOf(`certificates/${id}/?format=json`), "certificate.json", "↓ Certificate"), download("/.well-known/jwks.json", "jwks.json", "↓ Public keys")];
   const about = muted("This page only reads the certificate. This command checks its signature and its evidence, with no network.");
-  return card("Check it yourself", about, command, buttons(...files, copyButton("Copy the command", command)));
+  const source = nonce?.wasKept ? "The nonce is the one that this browser chose." : "The nonce is from the site's record of your booking: compare it with the one that you sent.";
+  return card("Check it yourself", about, command, nonce?.hex && muted(source), buttons(...files, copyButton("Copy the command", command)));
 }
 
 function draw(content) {
@@ -57,7 +58,12 @@ function draw(content) {
   ];
 }
 
+async function load(id) {
+  const content = contentOf((await get(`certificates/${id}/`)).jws);
+  return { ...content, nonce: content.handover && (await nonceOf(content.reservation)) };
+}
+
 export function certificatePage(id) {
   let content;
-  return [live(async () => (content ??= contentOf((await get(`certificates/${id}/`)).jws)), draw, 30)];
+  return [live(async () => (content ??= await load(id)), draw, 30)];
 }

@@ -1,0 +1,108 @@
+import subprocess
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.browser.pages import MARKUP, serious_findings
+from tests.demo import GPUFLEET
+from tests.end_to_end.api import inject
+
+pytestmark = pytest.mark.slow
+
+
+def press(page, name):
+    page.get_by_role("button", name=name).first.click()
+
+
+def agree(page, verb):
+    page.get_by_role("dialog").get_by_role("button", name=verb, exact=True).click()
+
+
+def visit(page, name):
+    page.get_by_role("link", name=name).first.click()
+
+
+def save(page, name, folder):
+    with page.expect_download() as started:
+        visit(page, name)
+    path = folder / started.value.suggested_filename
+    started.value.save_as(path)
+    return path
+
+
+def test_a_tenant_books_connects_checks_loses_a_node_and_leaves(open_page, demo, tmp_path):
+    page = open_page(signed_in=False, permissions=["clipboard-read", "clipboard-write"])
+    page.set_default_timeout(60_000)
+    page.watch.expect_error("409")
+    main, login = page.get_by_role("main"), demo.access["tenant_logins"][-1]
+    page.get_by_label("User name").fill(login["username"])
+    page.get_by_label("Password").fill(login["password"])
+    press(page, "Sign in")
+
+    visit(page, "Book nodes")
+    expect(page.get_by_role("img", name="nodes are free")).to_be_visible()
+    page.get_by_label("Nodes", exact=True).fill("5")
+    page.get_by_label("Placement").select_option("rack")
+    press(page, "Book")
+    expect(main).to_contain_text("one rack has at most")
+    assert serious_findings(page) == []
+    page.get_by_role("button", name="instead").click()
+    reboot = page.get_by_role("button", name="Reboot node-")
+    expect(main.get_by_text("active", exact=True)).to_be_visible()
+    press(page, "Cancel booking")
+    agree(page, "Cancel and erase")
+    visit(page, "Exit certificate of")
+    expect(main).to_contain_text("The erase followed your tenancy")
+
+    page.goto("/tenant/#/book")
+    page.get_by_label("Nodes", exact=True).fill("2")
+    press(page, "Book")
+    expect(reboot).to_have_count(2)
+    first, second = main.locator("td b").all_inner_texts()
+    expect(page.get_by_role("group", name="SSH config")).to_contain_text("2 of 2 nodes")
+    press(page, "Copy the SSH config")
+    expect(page.get_by_role("status")).to_have_text("Copied.")
+    assert second in page.evaluate("navigator.clipboard.readText()")
+    assert "2 of 2 nodes" in save(page, "MPI hostfile", tmp_path).read_text()
+    press(page, "Extend")
+    agree(page, "Extend")
+    expect(page.get_by_role("status")).to_contain_text("It now ends")
+
+    visit(page, f"Handover certificate of {first}")
+    expect(main).to_contain_text("Simulated evidence.")
+    expect(main).to_contain_text("covers your booking's random nonce")
+    expect(main).to_contain_text("the one that this browser chose")
+    assert serious_findings(page) == []
+    save(page, "↓ Certificate", tmp_path), save(page, "Public keys", tmp_path)
+    _, *command = page.get_by_role("group", name="Command").inner_text().split()
+    subprocess.run([*GPUFLEET, *command], cwd=tmp_path, check=True)
+    page.go_back()
+
+    inject(demo, first, kind="xid", code=79)
+    press(page, f"End the data hold on {first}")
+    agree(page, "Give it back")
+    expect(main).to_contain_text("The tenant ended the data hold.")
+    press(page, f"Report {second}")
+    page.get_by_label("Reason").fill(MARKUP)
+    agree(page, "Report")
+    expect(main).to_contain_text(MARKUP)
+    assert serious_findings(page) == []
+    reboot.first.click()
+    agree(page, "Reboot")
+    expect(page.get_by_role("status")).to_contain_text("is rebooting")
+    page.set_viewport_size({"width": 360, "height": 740})
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    press(page, "Cancel booking")
+    agree(page, "Cancel and erase")
+
+    page.emulate_media(color_scheme="dark")
+    for name, text in {
+        "Incidents": MARKUP,
+        "Usage": "GPU-hours booked",
+        "Notices": "The booking is now cancelled.",
+        "Bookings": "Past bookings",
+    }.items():
+        visit(page, name)
+        expect(main).to_contain_text(text)
+        assert serious_findings(page) == []
+        assert page.evaluate("document.documentElement.scrollWidth") == 360
