@@ -6,7 +6,7 @@ import { button, chip, count, disclosure, field, listOf, nodeLink, quiet, row } 
 import { keepFresh } from "./refresh.js";
 
 const TONES = { now: "bad", soon: "warn", later: "" };
-const MOST_LINKS = 6;
+const MOST_LINKS = 2;
 
 async function carryOut({ label, method, route, body, confirm, asks }) {
   if (!asks.length) return call(method, route, body, { confirm });
@@ -31,17 +31,16 @@ function adviceOf(advice, store, refresh) {
       "data-key": `${advice.id} ${each.label}`,
     });
   const links = advice.nodes.slice(0, MOST_LINKS).map((name) => nodeLink(name, store, advice.id));
-  const words = element(
-    "div",
-    { class: "wide" },
-    element("h3", {}, advice.title),
+  const buttons = store.state.hall.readOnly ? [] : advice.calls.map(buttonOf);
+  return element(
+    "article",
+    { class: "advice", "data-rule": advice.rule },
+    row(element("h3", { class: "wide" }, advice.title), chip(advice.urgency, TONES[advice.urgency])),
     element("p", {}, advice.explanation),
     listOf("facts", [...advice.evidence, ...advice.quotes.map((quote) => element("q", {}, quote))]),
-    links.length ? row(...links) : "",
+    row(...buttons, ...links),
     draftOf(advice),
   );
-  const buttons = store.state.hall.readOnly ? [] : advice.calls.map(buttonOf);
-  return element("article", { class: "advice", "data-rule": advice.rule }, chip(advice.urgency, TONES[advice.urgency]), words, row(...buttons));
 }
 
 export function mount(place, store) {

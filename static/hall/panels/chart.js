@@ -3,7 +3,7 @@ import uPlot from "../../vendor/uplot.js";
 import { element } from "../element.js";
 import { toMinute } from "../times.js";
 
-const HEIGHT = 132;
+const HEIGHT = 180;
 const DASHES = { replayed: [9, 4], modelled: [2, 4] };
 const FONT = "11px Inter, system-ui, sans-serif";
 
@@ -62,14 +62,14 @@ export function makeChart({ title, unit, digits, origins, isStepped = false, lea
   const options = {
     width: 200,
     height: HEIGHT,
-    padding: [8, 6, 0, 0],
+    padding: [8, 20, 0, 0],
     legend: { show: false },
     tzDate: (seconds) => uPlot.tzDate(new Date(seconds * 1000), "Etc/UTC"),
     cursor: { y: false, drag: { x: false }, points: { size: 6 }, sync: { key: "hall" } },
     scales: { x: { range: () => [shown.from / 1000, shown.until / 1000] }, y: { range } },
     axes: [
       { ...axis, size: 22, space: 56, grid: { show: false }, values: (_, ticks, __, ___, step) => ticks.map((tick) => tickLabel(tick, step)) },
-      { ...axis, size: 38, space: 28, grid: { stroke: ink("line"), width: 1 } },
+      { ...axis, size: 38, space: 36, grid: { stroke: ink("line"), width: 1 } },
     ],
     series: [{}, ...origins.map(lineOf), { stroke: ink("warn"), dash: [5, 4], points: { show: false } }],
     hooks: { setCursor: [(chart) => tell(chart.cursor.idx)] },
