@@ -54,7 +54,8 @@ def pod(db):
 
 
 def test_a_sound_hall_needs_only_a_pager_and_tenants_get_no_advice(pod, operator, tenant):
-    follow(operator, "no-pager", name="desk", url="json://127.0.0.1:9")
+    with Listener() as pager:
+        follow(operator, "no-pager", name="desk", url=f"json://{pager.address}")
     assert advice(operator) == []
     assert tenant.get("/api/v1/advice/").status_code == 403
 

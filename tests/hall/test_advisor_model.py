@@ -75,7 +75,8 @@ def test_the_model_sees_no_free_text_and_its_key_goes_nowhere_else(model, operat
     stored = [LanguageModel.objects.values().get(), *AuditEntry.objects.values("details")]
     assert "sk-secret" not in f"{stored} {operator.get(SETTINGS).json()}"
     assert operator.patch(SETTINGS, {"model": "other"}).json()["has_key"]
-    assert not operator.patch(SETTINGS, {"url": "http://127.0.0.1:9/v1"}).json()["has_key"]
+    elsewhere = f"http://127.0.0.1:{model.server_port}/v2"
+    assert not operator.patch(SETTINGS, {"url": elsewhere}).json()["has_key"]
 
 
 @pytest.mark.parametrize(

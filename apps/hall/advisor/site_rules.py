@@ -89,9 +89,7 @@ def halted_rollouts(hall: HallState) -> Iterator[Advice]:
             "it only measures otherwise than expected, the rollout shows what there is to approve."
             if rollout.failed
             else "No node has failed in it. It keeps its nodes until you decide.",
-            [
-                f"Nodes done: {rollout.updated} of {rollout.nodes}. Failed: {rollout.failed}."
-            ],
+            [f"Nodes done: {rollout.updated} of {rollout.nodes}. Failed: {rollout.failed}."],
             [resume] if rollout.is_reversed else calls,
             list(filter(None, [rollout.reason])),
         )

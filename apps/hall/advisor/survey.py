@@ -93,7 +93,7 @@ def _unenrolled() -> dict[int, state.Unenrolled]:
         pk__in=stopped.values("last"),
         follows_a_tenant=False,
     ).values_list("node", "id", "profile__name", "bios")
-    return {node: state.Unenrolled(*facts) for node, *facts in rows}
+    return {node: state.Unenrolled(pk, profile, bios) for node, pk, profile, bios in rows}
 
 
 def _short_bookings() -> tuple[state.ShortBooking, ...]:
