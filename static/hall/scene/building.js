@@ -27,9 +27,14 @@ function panelsOf({ x, z }, height) {
   return [
     [x - side, height / 2, z, PANEL, height, RACK.depth],
     [x + side, height / 2, z, PANEL, height, RACK.depth],
-    [x, RACK.plinth / 2, z, RACK.width, RACK.plinth, RACK.depth],
-    [x, height - RACK.crown / 2, z, RACK.width, RACK.crown, RACK.depth],
+    [x, RACK.plinth / 2, z, RACK.width - 2 * PANEL, RACK.plinth, RACK.depth],
+    [x, height - RACK.crown / 2, z, RACK.width - 2 * PANEL, RACK.crown, RACK.depth],
   ];
+}
+
+function insideOf({ x, z }, height) {
+  const clear = height - RACK.plinth - RACK.crown;
+  return [x, RACK.plinth + clear / 2, z, RACK.width - 2 * PANEL, clear, RACK.depth];
 }
 
 // A painted shadow costs nothing to light, however large the hall.
@@ -68,7 +73,7 @@ export function raiseBuilding(plan, palette) {
   const group = new Group().add(
     ...floor,
     batch(mat(), shade, racks.map(({ x, z }) => [x + 0.2, 0.01, z - 0.1, 2.3, 1, 2.7])),
-    batch(box(), new MeshBasicMaterial({ color: palette.inside }), racks.map(({ x, z }) => [x, height / 2, z, RACK.width - PANEL, height - RACK.plinth, RACK.depth - 0.1])),
+    batch(box(), card(palette.inside), racks.map((rack) => insideOf(rack, height))),
     walls,
     lines(outlines.flatMap(edgesOf), new LineBasicMaterial({ color: palette.edges })),
   );
