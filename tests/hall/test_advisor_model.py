@@ -89,6 +89,7 @@ def test_the_model_sees_no_free_text_and_its_key_goes_nowhere_else(model, operat
         ({"answer": completion("word " * 60_000)}, "not a chat completion"),
         ({"answer": completion("Yes.")}, "too short"),
         ({"answer": completion("the node is " * 20)}, "repeated itself"),
+        ({"answer": completion(f"{SENSE}\n3. Repair it.\n4. Repair it.")}, "repeated itself"),
         ({"answer": completion(f"{SENSE} Then POST /api/v1/breaker/reset/.")}, "a command"),
         ({"answer": completion(f"{SENSE} It has failed 17 times.")}, "a number"),
     ],

@@ -38,7 +38,8 @@ def fit_to_show(answer: str, prompt: str) -> str:
     phrases = list(zip(words, words[1:], words[2:], strict=False))
     if len(words) < FEWEST_WORDS:
         raise Unusable("Its answer was too short.")
-    if len(set(phrases)) < 0.6 * len(phrases):
+    lines = [line for line in STEP_NUMBER.sub("", text).splitlines() if line.strip()]
+    if len(set(phrases)) < 0.6 * len(phrases) or len(set(lines)) < len(lines) - 1:
         raise Unusable("Its answer repeated itself.")
     if ORDERS.search(text):
         raise Unusable("Its answer held a command or a link.")
