@@ -190,13 +190,12 @@ def test_a_larger_hall_costs_no_more_queries_and_buries_nothing(pod, operator):
 
 @pytest.mark.slow
 def test_first_measurements_are_offered_for_approval_but_an_implants_are_not(hall, operator):
-    ReferenceValues.objects.all().delete()
-    hall.provision(2)
-    assert len(follow(operator, "measurements")["nodes"]) == 2
+    hall.inject(hall.node(), "implant")
+    hall.provision()
+    assert hall.node().attestations.get().reason == "firmware-differs"
+    assert [each["rule"] for each in advice(operator)] == ["needs-operator", "racked", "no-pager"]
 
-    hall.inject(hall.node(3), "implant")
-    nodes.provision([hall.node(3).name], actor="test")
+    ReferenceValues.objects.all().delete()
+    nodes.provision([hall.node(2).name], actor="test")
     hall.settle()
-    assert hall.node(3).attestations.get().reason == "firmware-differs"
-    assert advice(operator, "measurements") == []
-    assert len(advice(operator, "needs-operator")) == 3
+    assert follow(operator, "measurements")["nodes"] == [hall.node(2).name]

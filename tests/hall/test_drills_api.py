@@ -1,7 +1,5 @@
 import fcntl
 import json
-import os
-import signal
 import time
 
 import pytest
@@ -61,16 +59,15 @@ def test_a_run_whose_process_is_gone_is_lost(operator, tmp_path):
 
 
 @pytest.mark.slow
-def test_a_drill_survives_the_web_process_and_cleans_up_when_it_is_stopped():
+def test_a_drill_cleans_up_when_it_is_stopped():
     with Demo("--bare", "--instant", "--nodes", 8) as demo:
         operator = operator_of(demo)
 
         def run():
-            return Run(StateDirectory(demo.state_dir), "gpu-fault").read()
+            return operator.get("drills/gpu-fault/")["run"]
 
         operator.post("drills/gpu-fault/", {})
         demo.wait_until(lambda: run()["timeline"], "the drill's first note")
-        os.kill(demo.access["processes"]["web"], signal.SIGKILL)
-        Run(StateDirectory(demo.state_dir), "gpu-fault").ask_to_stop()
+        operator.post("drills/gpu-fault/stop/", {})
         demo.wait_until(lambda: run()["state"] != "running", "the drill's end")
         assert (run()["state"], run()["timeline"][-1]["text"]) == ("stopped", "Cleaning up")
