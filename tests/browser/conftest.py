@@ -9,15 +9,13 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from tests.browser.pages import Watch
+from tests.browser.pages import SOFTWARE_WEBGL, Watch, cookies_of, viewing
 from tests.demo import Demo
-from tests.end_to_end.api import operator_of, signed_in
+from tests.end_to_end.api import operator_of
 
 NODES = 16
 RACKED = ["node-0013", "node-0014", "node-0015", "node-0016"]
 """The last rack is left for the test of provisioning."""
-
-SOFTWARE_WEBGL = ["--use-angle=swiftshader", "--enable-unsafe-swiftshader"]
 
 
 @pytest.fixture(scope="package")
@@ -43,7 +41,7 @@ def demo(browser):
 
 @pytest.fixture(scope="package")
 def operator_cookies(demo):
-    return [{"name": c.name, "value": c.value, "url": demo.url} for c in signed_in(demo).cookies]
+    return cookies_of(demo)
 
 
 @pytest.fixture
@@ -52,12 +50,8 @@ def open_page(browser, demo, operator_cookies):
     pages = []
 
     def open_page(path="/", *, view="2d", signed_in=True, **options):
-        storage = [{"origin": demo.url, "localStorage": [{"name": "view", "value": view}]}]
-        context = browser.new_context(
-            base_url=demo.url,
-            storage_state={"cookies": [], "origins": storage},
-            **{"viewport": {"width": 1280, "height": 900}, "reduced_motion": "reduce"} | options,
-        )
+        screen = {"viewport": {"width": 1280, "height": 900}}
+        context = browser.new_context(**screen | viewing(demo, view) | options)
         context.add_cookies(operator_cookies if signed_in else [])
         page = context.new_page()
         page.watch = Watch(page, demo.url)

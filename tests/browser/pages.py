@@ -5,8 +5,26 @@ from pathlib import Path
 
 import pytest
 
+from tests.end_to_end.api import signed_in
+
 AXE = Path(__file__).parents[2] / "node_modules/axe-core/axe.min.js"
 MARKUP = "<img src=x onerror=alert(1)>"
+SOFTWARE_WEBGL = ["--use-angle=swiftshader", "--enable-unsafe-swiftshader"]
+
+
+def cookies_of(demo):
+    """The operator's."""
+    return [{"name": c.name, "value": c.value, "url": demo.url} for c in signed_in(demo).cookies]
+
+
+def viewing(demo, view):
+    """The options of a browser that last showed this view, and prefers no motion."""
+    storage = [{"origin": demo.url, "localStorage": [{"name": "view", "value": view}]}]
+    return {
+        "base_url": demo.url,
+        "storage_state": {"cookies": [], "origins": storage},
+        "reduced_motion": "reduce",
+    }
 
 
 class Watch:
