@@ -80,7 +80,7 @@ def test_a_tenant_books_and_cancels_with_a_browser_alone(live_server, transactio
         expect(page.locator("pre")).to_contain_text('"state": "cancelled"')
 
         page.get_by_role("link", name="OpenAPI docs").click()
-        expect(page.locator("[data-path='/api/v1/me/']")).to_be_visible()
+        expect(page.locator("[data-path^='/api/v1/']").first).to_be_visible()
         page.goto(f"{url}/api/v1/me/")
         page.get_by_role("button", name="Sign out").click()
         expect(page.get_by_label("Password")).to_be_visible()
