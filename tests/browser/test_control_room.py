@@ -181,7 +181,7 @@ def test_the_admin_the_browsable_api_and_swagger_work_under_the_policy(open_page
     page.get_by_role("button", name="Filter").click()
     expect(page).to_have_url(re.compile(r"\?rack=rack-02$"))
     page.goto("/api/v1/docs/")
-    expect(page.get_by_text("overview", exact=False).first).to_be_visible()
+    expect(page.get_by_role("button", name="GET /api/v1/").first).to_be_visible()
 
 
 def test_the_socket_is_for_operators_on_our_own_pages(demo, operator_cookies):

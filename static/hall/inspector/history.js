@@ -11,9 +11,10 @@ function listed(title, entries, none) {
 }
 
 function drawRun(results) {
-  const failure = results.find((result) => result.verdict !== "pass");
+  const failure = results.find((result) => !["pass", "skipped"].includes(result.verdict));
+  const skipped = results.filter((result) => result.verdict === "skipped").length;
   const tests = results.toReversed().map((result) => remark([`${result.test}: ${result.verdict}`, result.detail].filter(Boolean).join(" · ")));
-  const count = `${results.length} ${results.length === 1 ? "test" : "tests"}`;
+  const count = `${results.length} ${results.length === 1 ? "test" : "tests"}${skipped ? `, ${skipped} skipped` : ""}`;
   const summary = element("summary", {}, verdict(!failure, failure?.verdict), ` ${failure?.test ?? count}`, time(results[0].at));
   return element("li", {}, element("details", {}, summary, ...tests));
 }
