@@ -3,10 +3,12 @@
 import io
 import subprocess
 import sys
+import threading
 import time
 
 import requests
 from django.core.management import call_command
+from django.core.signals import request_finished, request_started
 
 from apps.facility.polling import poll
 from apps.nodes import actions
@@ -28,6 +30,9 @@ class SmallHall:
         self.command = [sys.executable, "-m", "simulators", "--instant", *arguments]
 
     def __enter__(self):
+        self._serving = set()
+        request_started.connect(self._note_request)
+        request_finished.connect(self._note_request)
         self.process = subprocess.Popen(self.command)
         try:
             self._wait((self.published / "catalogue.json").exists)
@@ -42,6 +47,17 @@ class SmallHall:
     def __exit__(self, *_):
         self.process.terminate()
         self.process.wait()
+        # Its last requests may still be in the database, and would deadlock with the clean-up.
+        for _ in range(250):
+            time.sleep(0.02)
+            if not self._serving - {threading.get_ident()}:
+                break
+        request_started.disconnect(self._note_request)
+        request_finished.disconnect(self._note_request)
+
+    def _note_request(self, signal, **_):
+        note = self._serving.add if signal is request_started else self._serving.discard
+        note(threading.get_ident())
 
     def node(self, number=1):
         return Node.objects.get(name=f"node-{number:04}")

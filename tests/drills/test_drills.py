@@ -72,6 +72,13 @@ def test_implants_stay_away_from_the_next_tenant(demo):
     assert drill(demo, "implant")[:2] == (0, [])
 
 
+def test_a_bad_build_stops_at_its_canary(demo):
+    status, failed, figures = drill(demo, "bad-firmware")
+    assert (status, failed, figures["nodes flashed"]) == (0, [], 1)
+    operator = operator_of(demo)
+    demo.wait_until(lambda: operator.get("rollouts/?state=rolled_back")["results"], "the rollback")
+
+
 def test_without_control_a_cooling_trip_overheats_the_row_and_the_drill_fails(demo):
     status, failed, figures = drill(demo, "cooling", "--no-control")
     assert (status, failed) == (1, ["no GPU passes 87 °C", "row-1 is within its cooling"])

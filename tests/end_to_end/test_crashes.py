@@ -2,9 +2,12 @@ import os
 import signal
 
 import psycopg
+import pytest
 
 from tests.demo import Demo
 from tests.end_to_end.api import inject, operator_of
+
+pytestmark = pytest.mark.slow
 
 LEASED = "SELECT name, lease_until FROM nodes_node WHERE lease_until > now() + interval '5 s'"
 

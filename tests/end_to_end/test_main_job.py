@@ -137,7 +137,9 @@ def test_64_simultaneous_bookings_neither_overlap_nor_fail(demo):
         answers = list(pool.map(book, range(64)))
 
     assert {answer.status_code for answer in answers} == {201, 409}
-    booked = [answer.json() for answer in answers if answer.ok]
+    # Read anew, since a later booking may have moved an earlier one's plan.
+    operator = operator_of(demo)
+    booked = [operator.get(f"reservations/{each.json()['id']}/") for each in answers if each.ok]
     assert all(len({slot["node"] for slot in each["slots"]}) == each["nodes"] for each in booked)
     for one, other in combinations(booked, 2):
         if {slot["node"] for slot in one["slots"]} & {slot["node"] for slot in other["slots"]}:
@@ -151,7 +153,7 @@ def test_64_simultaneous_bookings_neither_overlap_nor_fail(demo):
     [
         "UPDATE core_auditentry SET actor = ''",
         "DELETE FROM core_auditentry",
-        "TRUNCATE core_auditentry",
+        "TRUNCATE core_auditentry CASCADE",
     ],
 )
 def test_the_database_keeps_the_audit_log_append_only(demo, statement):
