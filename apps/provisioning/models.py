@@ -6,6 +6,7 @@ from typing import Any, Self
 
 from django.contrib.postgres.fields import ArrayField
 from django.contrib.postgres.indexes import GinIndex
+from django.core.files import File
 from django.core.signing import BadSignature, Signer
 from django.db import models
 from django.utils import timezone
@@ -20,6 +21,13 @@ from apps.provisioning.burnin.verdicts import Verdict
 VERDICT_CHOICES = [(verdict.value, verdict.value) for verdict in Verdict]
 
 
+def sha256_of(file: "File[Any]") -> str:
+    digest = hashlib.sha256()
+    for chunk in file.chunks():
+        digest.update(chunk)
+    return digest.hexdigest()
+
+
 def path_by_content(stored: "StoredFile", name: str) -> str:
     return f"{stored.sha256[:16]}/{PurePath(name).name}"
 
@@ -32,10 +40,7 @@ class StoredFile(models.Model):
         abstract = True
 
     def save(self, *args: Any, **kwargs: Any) -> None:
-        digest = hashlib.sha256()
-        for chunk in self.file.chunks():
-            digest.update(chunk)
-        self.sha256 = digest.hexdigest()
+        self.sha256 = sha256_of(self.file)
         super().save(*args, **kwargs)
 
     @property

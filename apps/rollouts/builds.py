@@ -1,6 +1,5 @@
 """Taking in a build. It is a candidate, which no node gets but from a rollout."""
 
-import hashlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,17 +14,10 @@ from apps.core.audit import Actor
 from apps.core.refusals import Refusal
 from apps.nodes.models import Profile
 from apps.nodes.redfish import same_version
-from apps.provisioning.models import FirmwareBuild
+from apps.provisioning.models import FirmwareBuild, sha256_of
 
 MAX_BYTES = 2**30
 Standing = FirmwareBuild.Standing
-
-
-def sha256_of(file: "File[Any]") -> str:
-    digest = hashlib.sha256()
-    for chunk in file.chunks():
-        digest.update(chunk)
-    return digest.hexdigest()
 
 
 @transaction.atomic

@@ -13,7 +13,7 @@ from apps.core.idempotency import IdempotentView
 from apps.core.parsing import Body
 from apps.nodes.models import Profile
 from apps.provisioning.catalogue import MAX_EVIDENCE_BYTES
-from apps.provisioning.models import FirmwareBuild
+from apps.provisioning.models import FirmwareBuild, sha256_of
 from apps.rollouts import builds
 
 
@@ -39,9 +39,7 @@ class Upload(Body):
         file, reference = attrs["file"], attrs.get("reference")
         if file.size > builds.MAX_BYTES:
             raise serializers.ValidationError({"file": "It is larger than the limit of 1 GiB."})
-        if (promised := attrs.pop("sha256", "").lower()) and promised != (
-            found := builds.sha256_of(file)
-        ):
+        if (promised := attrs.pop("sha256", "").lower()) and promised != (found := sha256_of(file)):
             raise serializers.ValidationError({"sha256": f"The file that arrived has {found}."})
         if reference and attrs["component"] == FirmwareBuild.Component.BMC:
             raise serializers.ValidationError({"reference": "A BMC's firmware is not measured."})
