@@ -7,11 +7,12 @@ from collections.abc import Callable
 from datetime import timedelta
 from typing import TypeVar
 
-from django.db import connection, transaction
+from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
 from apps.core.models import Outgoing
+from apps.core.sql import release_connection
 
 logger = logging.getLogger(__name__)
 
@@ -33,8 +34,7 @@ def send_due(
     """`messages` selects all that `send` reads, for it runs without a database connection."""
     stop = time.monotonic() + for_seconds
     while time.monotonic() < stop and (message := _claim(messages)):
-        if not connection.in_atomic_block:
-            connection.close()
+        release_connection()
         row = messages.filter(pk=message.pk)
         try:
             send(message)

@@ -22,6 +22,12 @@ def prepared(query: str, terms: Any = None) -> list[Any]:
         return cursor.fetchall() if cursor.description is not None else []
 
 
+def release_connection() -> None:
+    """Another machine can hang, and must not take one of the pool's connections with it."""
+    if not connection.in_atomic_block:
+        connection.close()
+
+
 def columns(*models: type[Model]) -> str:
     """Of models whose fields need no conversion, for `instances` to read back."""
     return ", ".join(

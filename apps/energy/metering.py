@@ -7,10 +7,10 @@ from django.utils import timezone
 
 from apps.core import clock
 from apps.core.sealing import CannotUnseal
+from apps.core.sql import release_connection
 from apps.energy import meter_list
 from apps.energy.models import Meter, Reading
 from apps.nodes.bmc_access import open_bmc, stop_offering_password
-from apps.nodes.direct_http import release_connection
 from apps.nodes.redfish import BmcError, PasswordRefused, Power, PowerReading
 
 logger = logging.getLogger(__name__)

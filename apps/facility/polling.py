@@ -6,10 +6,10 @@ from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
 
+from apps.core.sql import release_connection
 from apps.facility import alarms, history, measurements, modbus, readings
 from apps.facility.models import Contact, Equipment
 from apps.facility.quantities import Quantity
-from apps.nodes.direct_http import release_connection
 
 LEASE = timedelta(seconds=15)
 

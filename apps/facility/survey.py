@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from django.db.models import QuerySet
 
+from apps.core.sql import release_connection
 from apps.facility import modbus
 from apps.facility.models import Equipment
 from apps.facility.quantities import DIMENSIONS
-from apps.nodes.direct_http import release_connection
 
 
 @dataclass(frozen=True)

@@ -2,19 +2,12 @@ import os
 from typing import Any
 
 import requests
-from django.db import connection
 
 TIMEOUT_SECONDS = (5, 60)
 
 
 def http_url(address: str, port: int) -> str:
     return f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
-
-
-def release_connection() -> None:
-    """Hardware can hang, and must not take one of the database pool's connections with it."""
-    if not connection.in_atomic_block:
-        connection.close()
 
 
 def send(method: str, url: str, body: dict[str, Any] | None, token: str) -> requests.Response:

@@ -16,9 +16,9 @@ from django.utils import timezone
 from apps.core import clock
 from apps.core.models import Site
 from apps.core.sealing import CannotUnseal, unseal
+from apps.core.sql import release_connection
 from apps.nodes.agent_client import Agent
 from apps.nodes.bmc_access import has_login, open_bmc
-from apps.nodes.direct_http import release_connection
 from apps.nodes.lifecycle import Event
 from apps.nodes.models import Node, Profile
 from apps.nodes.network_client import NetworkAutomation

@@ -9,8 +9,8 @@ import urllib3
 from prometheus_client.parser import text_string_to_metric_families
 
 from apps.core.sealing import CannotUnseal
+from apps.core.sql import release_connection
 from apps.nodes.bmc_access import open_bmc, stop_offering_password
-from apps.nodes.direct_http import release_connection
 from apps.nodes.models import Node
 from apps.nodes.redfish import BmcError, PasswordRefused
 from apps.remediation.targets import running_boots

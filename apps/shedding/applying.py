@@ -9,9 +9,9 @@ from django.db.models import F
 from django.utils import timezone
 
 from apps.core.sealing import CannotUnseal
+from apps.core.sql import release_connection
 from apps.energy.models import Meter
 from apps.nodes.bmc_access import open_bmc, stop_offering_password
-from apps.nodes.direct_http import release_connection
 from apps.nodes.models import Gpu
 from apps.nodes.redfish import BmcError, BmcRefused, PasswordRefused, Power
 from apps.shedding import telling

@@ -12,13 +12,13 @@ from django.utils import timezone
 from apps.core import audit
 from apps.core.audit import Actor
 from apps.core.sealing import seal
+from apps.core.sql import release_connection
 from apps.core.ticks import Tick, nudge
 from apps.hall.advisor import endpoint, rules
 from apps.hall.advisor.advice import Advice
 from apps.hall.advisor.prompting import Unusable, fit_to_show, prompt_for
 from apps.hall.advisor.survey import survey
 from apps.hall.models import Draft, LanguageModel
-from apps.nodes.direct_http import release_connection
 
 MOST_DRAFTED = 5
 RETRY_AFTER = timedelta(minutes=10)
