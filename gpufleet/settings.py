@@ -25,6 +25,7 @@ DATA_DIR = PACKAGE_DIR / "_data" if (PACKAGE_DIR / "_data").is_dir() else PACKAG
 DEMO = env.bool("GPUFLEET_DEMO", default=False)
 ACCEPT_SIMULATED_EVIDENCE = CLOCK_CAN_BE_SET = DEMO
 PUBLIC_URL = env.str("GPUFLEET_URL", default="http://127.0.0.1:8000").rstrip("/")
+NODE_URL = env.str("GPUFLEET_NODE_URL", default="").rstrip("/")
 REDIS_URL = env.str("REDIS_URL", default="")
 MONITORING_TOKEN = env.str("GPUFLEET_MONITORING_TOKEN", default="")
 MEDIA_ROOT = Path(env.str("GPUFLEET_STATE_DIR", default=".")).resolve() / "files"
@@ -63,6 +64,7 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 ALLOWED_HOSTS = [
     urlsplit(PUBLIC_URL).hostname,
+    urlsplit(NODE_URL or PUBLIC_URL).hostname,
     "127.0.0.1",
     "localhost",
     "[::1]",

@@ -11,18 +11,23 @@ from apps.provisioning.models import FirmwareBuild, Image
 TICKET_LIFE = timedelta(hours=4)
 
 
+def node_url() -> str:
+    """How hosts reach gpufleet. BMCs are on another network, and use the same URL as people."""
+    return settings.NODE_URL or settings.PUBLIC_URL
+
+
 def service_image_url() -> str:
-    return _url("service-image")
+    return node_url() + reverse("service-image")
 
 
 def image_url(image: Image) -> str:
-    return _url("tenant-image", image.pk)
+    return node_url() + reverse("tenant-image", args=[image.pk])
 
 
 def firmware_url(build: FirmwareBuild) -> str:
     """A BMC sends no token, so the address itself is the permission."""
     ticket = _tickets().sign(str(build.pk))
-    return _url("firmware", ticket, build.path.name)
+    return settings.PUBLIC_URL + reverse("firmware", args=[ticket, build.path.name])
 
 
 def build_with_ticket(ticket: str) -> FirmwareBuild | None:
@@ -30,10 +35,6 @@ def build_with_ticket(ticket: str) -> FirmwareBuild | None:
         return FirmwareBuild.objects.filter(pk=_tickets().unsign(ticket, TICKET_LIFE)).first()
     except BadSignature:
         return None
-
-
-def _url(route: str, *parts: object) -> str:
-    return f"{settings.PUBLIC_URL}{reverse(route, args=parts)}"
 
 
 def _tickets() -> TimestampSigner:

@@ -6,7 +6,6 @@ from collections.abc import AsyncIterator
 from ipaddress import ip_address, ip_network
 from pathlib import Path
 
-from django.conf import settings
 from django.http import Http404, HttpRequest, HttpResponse, StreamingHttpResponse
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
@@ -34,7 +33,7 @@ def script(request: HttpRequest, mac: str) -> HttpResponse:
     node = nodes[0]
     awaited = node.boots.running().filter(operation_id=node.operation_id, checked_in_at=None)
     if boot := awaited.of_service_image().first():
-        arguments = f"gpufleet.url={settings.PUBLIC_URL} gpufleet.token={boot.token}"
+        arguments = f"gpufleet.url={links.node_url()} gpufleet.token={boot.token}"
         command = f"chain {links.service_image_url()} {arguments}"
     elif (
         node.state in RENTED or (node.state == State.DEPLOYING and awaited) or node.data_hold_until

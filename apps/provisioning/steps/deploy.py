@@ -3,7 +3,6 @@
 from datetime import timedelta
 from functools import partial
 
-from django.conf import settings
 from django.utils.text import slugify
 
 from apps.attestation.models import Attestation
@@ -13,7 +12,7 @@ from apps.nodes.agent_client import JobFailed
 from apps.nodes.lifecycle import Event
 from apps.nodes.redfish import BootTarget
 from apps.provisioning import actions
-from apps.provisioning.links import image_url
+from apps.provisioning.links import image_url, node_url
 from apps.provisioning.models import Boot, Handover
 from apps.provisioning.steps.booting import boot_service_image, power_off, power_on
 from apps.provisioning.steps.clean import demand_attestation
@@ -93,7 +92,7 @@ def _write_image(work: Work, service_boot: Boot, tenant_boot: Boot, handover: Ha
         "hostname": slugify(work.node.name.replace(".", "-").replace("_", "-")) or "node",
         "ssh_keys": handover.ssh_keys,
         "user_data": _user_data(handover),
-        "report_url": settings.PUBLIC_URL,
+        "report_url": node_url(),
         "report_token": tenant_boot.token,
     }
     broken = work.noted("broken downloads") or 0
