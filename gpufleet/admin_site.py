@@ -16,7 +16,7 @@ JOBS = {
     "Firmware and trust": "Rollout Upload Attestation Certificate ReferenceValues MakerRoot",
     "Power and cooling": "Control Balance Limit Row Equipment DeferralSettings DeferredBurnIn",
     "Prices and weather": "FeedSettings Replay Fetch",
-    "Set up the site": "Site Profile ServiceImage Pager Page",
+    "Set up the site": "Site Profile BootLoader ServiceImage Pager Page",
     "People and records": "User Token AuditEntry",
 }
 APP_NAMES = {

@@ -2,7 +2,7 @@ from django.contrib import admin
 from django.http import HttpRequest
 
 from apps.core.backoffice import AuditedAdmin, ReadOnlyAdmin
-from apps.provisioning.models import BurnInResult, Image, ServiceImage
+from apps.provisioning.models import BootLoader, BurnInResult, Image, ServiceImage, StoredFile
 
 
 @admin.register(Image)
@@ -13,17 +13,17 @@ class ImageAdmin(AuditedAdmin):
     fixed_fields = ("name",)
 
 
-@admin.register(ServiceImage)
-class ServiceImageAdmin(AuditedAdmin):
+@admin.register(BootLoader, ServiceImage)
+class BootProgramAdmin(AuditedAdmin):
     list_display = ["__str__", "sha256"]
     readonly_fields = ["sha256"]
 
-    def has_change_permission(self, request: HttpRequest, obj: ServiceImage | None = None) -> bool:
+    def has_change_permission(self, request: HttpRequest, obj: StoredFile | None = None) -> bool:
         return False
 
-    def has_delete_permission(self, request: HttpRequest, obj: ServiceImage | None = None) -> bool:
+    def has_delete_permission(self, request: HttpRequest, obj: StoredFile | None = None) -> bool:
         """Nodes boot the newest."""
-        is_served = obj is not None and obj == ServiceImage.objects.last()
+        is_served = obj is not None and obj == self.model.objects.last()
         return not is_served and super().has_delete_permission(request, obj)
 
 

@@ -23,7 +23,14 @@ from apps.core.parsing import Body
 from apps.core.text import decode
 from apps.facility.register_map import FacilityEntry, load_facility
 from apps.nodes.models import Profile
-from apps.provisioning.models import FirmwareBuild, Image, ServiceImage, StoredFile, targets_of
+from apps.provisioning.models import (
+    BootLoader,
+    FirmwareBuild,
+    Image,
+    ServiceImage,
+    StoredFile,
+    targets_of,
+)
 
 MAX_EVIDENCE_BYTES = 4 * 2**20
 
@@ -46,9 +53,33 @@ class Subnet(serializers.CharField):
             raise serializers.ValidationError("Give a subnet, such as 10.1.0.0/16.") from error
 
 
-class ImageEntry(Body):
-    name = serializers.CharField(max_length=100)
+class PublishedFile(Body):
+    """A file, and perhaps the checksum that its publisher states."""
+
     file = FileBeside()
+    sha256 = serializers.RegexField(
+        r"\A[0-9a-fA-F]{64}\Z",
+        required=False,
+        error_messages={"invalid": "Give 64 hexadecimal digits, as sha256sum prints them."},
+    )
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        found = _sha256(attrs["file"])
+        if (stated := attrs.get("sha256", found).lower()) != found:
+            flaw = f"{attrs['file']} has the SHA-256 {found}, not {stated}. Fetch it again."
+            raise serializers.ValidationError({"sha256": [flaw]})
+        return attrs | {"sha256": found}
+
+
+class BootProgramEntry(PublishedFile):
+    """The file's name alone will do."""
+
+    def to_internal_value(self, data: Any) -> Any:
+        return super().to_internal_value(data if isinstance(data, dict) else {"file": data})
+
+
+class ImageEntry(PublishedFile):
+    name = serializers.CharField(max_length=100)
     runs_agent = serializers.BooleanField(default=True)
     description = serializers.CharField(max_length=500, allow_blank=True, required=False)
     login = serializers.CharField(max_length=32, allow_blank=True, required=False)
@@ -99,7 +130,8 @@ class Catalogue(Body):
     network_automation = NetworkAutomationEntry(required=False)
     boot_networks = serializers.ListField(child=Subnet(), required=False)
     facility = FacilityEntry(required=False)
-    service_image = FileBeside(required=False)
+    boot_loader = BootProgramEntry(required=False)
+    service_image = BootProgramEntry(required=False)
     images = ImageEntry(many=True, default=list)
     roots = RootEntry(many=True, default=list)
     profiles = ProfileEntry(many=True, default=list)
@@ -122,10 +154,10 @@ def load_catalogue(catalogue: dict[str, Any], *, actor: Actor) -> None:
         change_site({"boot_networks": subnets}, actor=actor)
     if facility := catalogue.get("facility"):
         load_facility(**facility, actor=actor)
-    if path := catalogue.get("service_image"):
-        newest = ServiceImage.objects.last()
-        if newest is None or newest.sha256 != _sha256(path):
-            _store(ServiceImage(), path, actor)
+    if entry := catalogue.get("boot_loader"):
+        _load_boot_program(BootLoader, actor=actor, **entry)
+    if entry := catalogue.get("service_image"):
+        _load_boot_program(ServiceImage, actor=actor, **entry)
     for entry in catalogue["images"]:
         _load_image(actor=actor, **entry)
     for entry in catalogue["roots"]:
@@ -135,12 +167,20 @@ def load_catalogue(catalogue: dict[str, Any], *, actor: Actor) -> None:
         _load_profile(actor=actor, **entry)
 
 
-def _load_image(*, name: str, file: Path, actor: Actor, **facts: Any) -> None:
+def _load_boot_program(
+    kind: type[BootLoader | ServiceImage], *, file: Path, sha256: str, actor: Actor
+) -> None:
+    newest = kind.objects.last()
+    if newest is None or newest.sha256 != sha256:
+        _store(kind(), file, actor)
+
+
+def _load_image(*, name: str, file: Path, sha256: str, actor: Actor, **facts: Any) -> None:
     image = Image.objects.filter(name=name).first() or Image(name=name)
     changes = {field: value for field, value in facts.items() if getattr(image, field) != value}
     for field, value in changes.items():
         setattr(image, field, value)
-    if image.sha256 != _sha256(file):
+    if image.sha256 != sha256:
         _store(image, file, actor)
     elif changes:
         Image.objects.filter(pk=image.pk).update(**changes)

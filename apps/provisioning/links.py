@@ -3,10 +3,10 @@
 from datetime import timedelta
 
 from django.conf import settings
-from django.core.signing import BadSignature, TimestampSigner
+from django.core.signing import BadSignature, Signer, TimestampSigner
 from django.urls import reverse
 
-from apps.provisioning.models import FirmwareBuild, Image
+from apps.provisioning.models import Boot, FirmwareBuild, Image
 
 TICKET_LIFE = timedelta(hours=4)
 
@@ -16,8 +16,24 @@ def node_url() -> str:
     return settings.NODE_URL or settings.PUBLIC_URL
 
 
-def service_image_url() -> str:
-    return node_url() + reverse("service-image")
+def boot_loader_url(mac: str) -> str:
+    return node_url() + reverse("boot-loader", args=[mac.replace(":", "-")])
+
+
+def script_url(mac: str) -> str:
+    return node_url() + reverse("boot-script", args=[mac.replace(":", "-")])
+
+
+def service_image_url(boot: Boot) -> str:
+    """Addresses end up in logs, so this holds a ticket of its own and not the boot's token."""
+    return f"{node_url()}{reverse('service-image')}?ticket={_boot_tickets().sign(str(boot.pk))}"
+
+
+def boot_with_ticket(ticket: str) -> Boot | None:
+    try:
+        return Boot.objects.running().filter(pk=_boot_tickets().unsign(ticket)).first()
+    except BadSignature:
+        return None
 
 
 def image_url(image: Image) -> str:
@@ -35,6 +51,10 @@ def build_with_ticket(ticket: str) -> FirmwareBuild | None:
         return FirmwareBuild.objects.filter(pk=_tickets().unsign(ticket, TICKET_LIFE)).first()
     except BadSignature:
         return None
+
+
+def _boot_tickets() -> Signer:
+    return Signer(salt="gpufleet.service-image", sep=".")
 
 
 def _tickets() -> TimestampSigner:

@@ -36,6 +36,8 @@ class StoredFile(models.Model):
     file = models.FileField(upload_to=path_by_content, max_length=300)
     sha256 = models.CharField("SHA-256", max_length=64, editable=False)
 
+    media_type = "application/octet-stream"
+
     class Meta:
         abstract = True
 
@@ -48,8 +50,19 @@ class StoredFile(models.Model):
         return Path(self.file.path)
 
 
+class BootLoader(StoredFile):
+    """iPXE, for firmware that boots by HTTP. The newest is served."""
+
+    media_type = "application/efi"
+
+    def __str__(self) -> str:
+        return f"boot loader {self.sha256[:12]}"
+
+
 class ServiceImage(StoredFile):
     """What nodes network-boot between tenants. It holds the agent. The newest is served."""
+
+    media_type = "application/efi"
 
     def __str__(self) -> str:
         return f"service image {self.sha256[:12]}"

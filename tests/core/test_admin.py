@@ -19,7 +19,7 @@ EDITABLE = {
 }
 DELETABLE = {
     *("Row", "Equipment", "Point", "Profile", "Image", "ServiceImage", "MakerRoot", "Cabling"),
-    *("Replay", "Pager", "Tenant", "Token", "SshKey", "Webhook"),
+    *("Replay", "Pager", "Tenant", "Token", "SshKey", "Webhook", "BootLoader"),
 }
 DELETED_WITH_THEM = {"Alarm", "Contact", "Delivery", "Page", "Price", "Temperature"}
 

@@ -1,3 +1,4 @@
+import hashlib
 import io
 import json
 
@@ -7,7 +8,7 @@ from django.core.management import call_command
 from apps.core.commands import BadInput
 from apps.core.models import AuditEntry
 from apps.nodes.models import Profile
-from apps.provisioning.models import targets_of
+from apps.provisioning.models import BootLoader, Image, ServiceImage, targets_of
 
 PROFILE = {"name": "mine", "gpus": 8, "disks": 2, "power_watts": 9000}
 
@@ -43,3 +44,25 @@ def test_loading_an_earlier_build_again_makes_it_the_target(db, tmp_path):
         file.write_text(json.dumps({"profiles": [PROFILE | {"firmware": firmware}]}))
         call_command("load_catalogue", file, stdout=io.StringIO())
         assert targets_of(Profile.objects.get())["bios"].version == version
+
+
+@pytest.mark.parametrize(
+    ("field", "kind"),
+    [("boot_loader", BootLoader), ("service_image", ServiceImage), ("images", Image)],
+)
+def test_a_file_is_loaded_only_if_it_has_the_stated_checksum(db, tmp_path, field, kind):
+    def load(sha256):
+        entry = {"file": "download", "sha256": sha256}
+        file = tmp_path / "catalogue.json"
+        file.write_text(json.dumps({field: [entry | {"name": "os"}] if kind is Image else entry}))
+        call_command("load_catalogue", file, stdout=io.StringIO())
+
+    (tmp_path / "download").write_bytes(b"published")
+    right = hashlib.sha256(b"published").hexdigest()
+    for stated, message in (("0" * 64, f"download has the SHA-256 {right}"), ("abc", "64 hex")):
+        with pytest.raises(BadInput, match=f"{field}.*sha256: .*{message}"):
+            load(stated)
+    assert not kind.objects.exists()
+    load(right.upper())
+    load(right)
+    assert kind.objects.get().sha256 == right
