@@ -1,24 +1,20 @@
 """Streams an image to a disk, which becomes bootable only once the checksum has matched."""
 
-import hashlib
-from collections.abc import Generator
+from collections.abc import Iterable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 
+from agent.download import Download
 from agent.hardware import Disk, FirstBoot, Volume
-from agent.uplink import NETWORK_ERRORS, Uplink
+from agent.image_file import CHUNK_BYTES, BadImage, BrokenDownload, HashingPass, ImageFile
+from agent.image_formats import contents_of
+from agent.qcow2_header import Damaged
+from agent.uplink import Uplink
+
+__all__ = ["HEAD_BYTES", "BadImage", "BrokenDownload", "Image", "write_image"]
 
 # Holds the boot sector and the partition table, for either sector size.
 HEAD_BYTES = 64 * 1024
-CHUNK_BYTES = 1024 * 1024
-
-
-class BadImage(Exception):
-    """The image is at fault, not the host: another node would fail in the same way."""
-
-
-class BrokenDownload(Exception):
-    """It says nothing yet about the image or the host."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +27,9 @@ def write_image(image: Image, settings: FirstBoot, disk: Disk, uplink: Uplink) -
     volume = disk.volumes[0]
     _write_head(volume, bytes(HEAD_BYTES))
     try:
-        _write_head(volume, _write_body(image, volume, uplink))
+        with closing(Download(image.url, uplink)) as file:
+            head = _write_body(file, image.sha256, volume)
+        _write_head(volume, head)
         disk.write_first_boot(settings)
     except (BadImage, BrokenDownload, OSError):
         _write_head(volume, bytes(HEAD_BYTES))
@@ -43,34 +41,47 @@ def _write_head(volume: Volume, head: bytes) -> None:
     volume.flush()
 
 
-def _write_body(image: Image, volume: Volume, uplink: Uplink) -> bytes:
-    """Returns the head, unwritten, if the whole has the right checksum."""
-    with closing(_download(image, uplink)) as chunks:
-        head = next(chunks)
-        digest = hashlib.sha256(head)
-        offset = len(head)
-        for chunk in chunks:
-            if offset + len(chunk) > volume.size_bytes:
-                raise BadImage(f"The image is larger than the disk ({volume.size_bytes} bytes).")
-            volume.write(offset, chunk)
-            digest.update(chunk)
-            offset += len(chunk)
-    if not head:
-        raise BadImage("The image is empty.")
-    if digest.hexdigest() != image.sha256.lower():
-        raise BadImage(f"The image's SHA-256 is {digest.hexdigest()}, not {image.sha256}.")
-    volume.flush()
-    return head
-
-
-def _download(image: Image, uplink: Uplink) -> Generator[bytes, None, None]:
-    """The head, then the rest in chunks."""
+def _write_body(file: ImageFile, sha256: str, volume: Volume) -> bytes:
+    """Returns the disk's head, unwritten, if the whole file has the right checksum."""
+    source = HashingPass(file)
+    contents = contents_of(file, source, volume.size_bytes)
+    head = bytearray(HEAD_BYTES)
     try:
-        with uplink.get(image.url) as response:
-            yield response.read(HEAD_BYTES)
-            while chunk := response.read(CHUNK_BYTES):
-                yield chunk
-            if response.length:
-                raise BrokenDownload(f"The download ended {response.length} bytes early.")
-    except (*NETWORK_ERRORS, ValueError) as error:
-        raise BrokenDownload(f"The image could not be downloaded: {error}") from error
+        for offset, data in _joined(contents.data(source)):
+            held = data[: max(0, HEAD_BYTES - offset)]
+            head[offset : offset + len(held)] = held
+            if len(held) < len(data):
+                volume.write(offset + len(held), data[len(held) :])
+    except Damaged:
+        # If it is not the file that was meant, that is the cause to name.
+        _verify(source, sha256)
+        raise
+    _verify(source, sha256)
+    # An erase that changes the drive's key leaves noise, not zeros.
+    for offset, length in contents.holes():
+        start, end = max(offset, HEAD_BYTES), offset + length
+        if start < end:
+            volume.zero(start, end - start)
+    volume.flush()
+    return bytes(head)
+
+
+def _verify(source: HashingPass, sha256: str) -> None:
+    if (found := source.finish()) != sha256.lower():
+        raise BadImage(f"The image's SHA-256 is {found}, not {sha256}.")
+
+
+def _joined(pieces: Iterable[tuple[int, bytes]]) -> Iterator[tuple[int, bytes]]:
+    """Makes fewer, larger writes of pieces that are neighbours on the disk."""
+    run: list[bytes] = []
+    start = end = 0
+    for offset, data in pieces:
+        if run and (offset != end or end - start + len(data) > CHUNK_BYTES):
+            yield start, b"".join(run)
+            run = []
+        if not run:
+            start = offset
+        run.append(data)
+        end = offset + len(data)
+    if run:
+        yield start, b"".join(run)

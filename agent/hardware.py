@@ -134,6 +134,9 @@ class Volume(Protocol):
 
     def write(self, offset: int, data: bytes) -> None: ...
 
+    def zero(self, offset: int, length: int) -> None:
+        """As a write of zeros, of any length."""
+
     def flush(self) -> None: ...
 
 

@@ -5,7 +5,7 @@ import logging
 import random
 import threading
 import urllib.request
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from http import HTTPStatus
 from http.client import HTTPException, HTTPResponse
@@ -52,8 +52,11 @@ class Uplink:
     token: str = field(repr=False)
     network: Network = direct_network
 
-    def get(self, url: str) -> HTTPResponse:
-        return self.network(self._request(url))
+    def get(self, url: str, headers: Mapping[str, str] | None = None) -> HTTPResponse:
+        request = self._request(url)
+        for name, value in (headers or {}).items():
+            request.add_header(name, value)
+        return self.network(request)
 
     def post(self, route: str, document: Any) -> None:
         request = self._request(f"{self._prefix}api/v1/agent/{route}/")

@@ -53,6 +53,9 @@ class FileDisk:
             with self._path.open("r+b") as file:
                 os.pwrite(file.fileno(), data, offset)
 
+    def zero(self, offset: int, length: int) -> None:
+        self.write(offset, bytes(length))
+
     def flush(self) -> None:
         """Writes are unbuffered, and outlive the simulator's process."""
 
