@@ -11,16 +11,18 @@ from django.core.management import execute_from_command_line, get_commands, load
 EVERYDAY = [
     *(
         "demo",
+        "lab",
         "up",
         "load_catalogue",
         "import_nodes",
+        "dnsmasq",
         "import_fabric",
         "import_series",
         "probe",
         "read_facility",
         "explain",
     ),
-    *("verify", "drill", "bench", "rotate_key", "build_agent"),
+    *("verify", "drill", "bench", "rotate_key", "build_agent", "build_service_image"),
 ]
 
 
@@ -47,6 +49,6 @@ def _summary(name: str) -> str:
 
 
 def _overview() -> str:
-    lines = [f"  {name:16}{_summary(name)}" for name in EVERYDAY]
+    lines = [f"  {name:21}{_summary(name)}" for name in EVERYDAY]
     more = "`gpufleet COMMAND --help` gives its options, and `gpufleet help` lists Django's too."
     return "\n".join(["usage: gpufleet COMMAND [options]", "", *lines, "", more])

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from simulators.blueprint import MAX_NODES
 from simulators.hall import HallOptions, open_hall
+from simulators.lab.supplies import Supplies
 from simulators.listeners import CannotListen
 
 
@@ -42,6 +43,9 @@ def _parse_options() -> HallOptions:
     parser.add_argument("--nodes", type=int, default=128, help="32 to a pod, 4 to a rack")
     parser.add_argument("--control-url", required=True, help="where hosts boot from")
     parser.add_argument("--instant", action="store_true", help="hardware takes no time")
+    parser.add_argument(
+        "--lab", type=Path, metavar="DIR", help="adds a QEMU machine, from its images"
+    )
     given = parser.parse_args()
     clock_token = os.environ.get("GPUFLEET_CLOCK_TOKEN", "")
     if not 1 <= given.nodes <= MAX_NODES:
@@ -53,8 +57,9 @@ def _parse_options() -> HallOptions:
     if not given.instant and not clock_token:
         parser.error("set GPUFLEET_CLOCK_TOKEN to a token that can read the fleet clock")
     control_url = given.control_url.rstrip("/")
+    lab = Supplies(given.lab) if given.lab else None
     return HallOptions(
-        given.state_dir, given.port, given.nodes, control_url, given.instant, clock_token
+        given.state_dir, given.port, given.nodes, control_url, given.instant, clock_token, lab
     )
 
 

@@ -2,7 +2,7 @@
 
 import uuid
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from http.client import HTTPResponse
 from pathlib import Path
@@ -10,44 +10,28 @@ from urllib.request import Request
 
 from agent.attestation import Tpm
 from agent.hardware import Hardware
-from agent.kernel_log import Kind, Severity, severity
 from agent.node import Agent, Mode, Settings
-from agent.uplink import Uplink, direct_network
+from agent.uplink import Uplink
 from simulators.blueprint import Blueprint
-from simulators.clock import Clock
 from simulators.disks import SECTOR_BYTES, FileDisk
-from simulators.gpu_events import SimulatedGpuEvents
-from simulators.gpus import Inlet, SimulatedGpus
+from simulators.gpus import Inlet
 from simulators.host_state import HostState, RunningSystem
-from simulators.kernel_log import FileKernelLog, xid_line
 from simulators.links import SimulatedLinks
 from simulators.machine import GpuModule
 from simulators.measured_boot import implant_measurement, measure_boot
 from simulators.network_boot import network_boot
+from simulators.powered import TENANT_LOAD, Powered
+from simulators.site import Site
 from simulators.tampered_tpm import TamperedTpm
-from simulators.tools import SimulatedTools, ibstat
+from simulators.tools import ibstat
 from simulators.tpm import SoftwareTpm
-from simulators.uptime import Uptime
 
 BOOT_SECONDS = 180
-TENANT_LOAD = 0.75
 IMPLANT = b"code that a tenant left in the firmware"
 KERNEL_IMPLANT = b"code that was slipped into the service image"
 
 
-@dataclass(frozen=True)
-class Site:
-    """What the hosts of a hall share."""
-
-    clock: Clock
-    control_url: str
-    # A hall may resume with the control plane on a new port. Running agents follow it there.
-    former_control_urls: Sequence[str] = ()
-
-
-class Boot:
-    """Lives from power-on to power-off, as does everything in its `memory` directory."""
-
+class Boot(Powered):
     def __init__(
         self,
         blueprint: Blueprint,
@@ -58,20 +42,13 @@ class Boot:
         memory: Path,
         inlet: Inlet,
     ) -> None:
-        memory.mkdir(parents=True, exist_ok=True)
-        self._blueprint = blueprint
-        self._state = state
+        super().__init__(blueprint, state, site.clock, modules, memory, inlet)
         self._site = site
         self._memory = memory
-        self._uptime = Uptime(site.clock)
         self._disks = [
             FileDisk(disk_paths[position], serial, position, state, self._uptime)
             for position, serial in enumerate(blueprint.disk_serials)
         ]
-        self.gpus = SimulatedGpus(blueprint, modules, state, inlet)
-        self.kernel_log = FileKernelLog(memory / "kernel.log")
-        self.agent: Agent | None = None
-        self._gpu_events = SimulatedGpuEvents()
         self._new_agent: Callable[[], Agent] | None = None
 
     def find_system(self) -> RunningSystem | None:
@@ -96,21 +73,20 @@ class Boot:
         )
         hardware = Hardware(
             gpus=self.gpus,
-            gpu_events=self._gpu_events,
+            gpu_events=self.gpu_events,
             links=SimulatedLinks(self._state),
             kernel_log=self.kernel_log,
             disks=[disk for n, disk in enumerate(self._disks) if n not in system.hidden_disks],
             ports=ibstat.ports(blueprint),
-            tools=SimulatedTools(blueprint, self.gpus, self._state, self._uptime),
+            tools=self.tools,
             tpm=self._tpm(system),
         )
-        moved = system.url.rstrip("/") in self._site.former_control_urls
-        uplink = Uplink(self._site.control_url if moved else system.url, system.token, self._send)
+        uplink = Uplink(system.url, system.token, self._send)
         self._new_agent = partial(Agent, settings, hardware, uplink)
         self.notice_faults()
 
     def notice_faults(self) -> None:
-        self.gpus.notice_faults()
+        super().notice_faults()
         if self._state.faults.agent_stopped:
             agent, self.agent = self.agent, None
             if agent:
@@ -118,24 +94,6 @@ class Boot:
         elif self._new_agent and not self.agent:
             self.agent = self._new_agent()
             self.agent.start()
-
-    def raise_xid(self, code: int, pci: str, logged: bool = True) -> None:
-        line = xid_line(code, pci)
-        if severity(Kind.XID, code, line) is Severity.FATAL:
-            self._state.faults.fatal_xids.setdefault(pci, code)
-        if logged:
-            self.kernel_log.write(line)
-        self._gpu_events.announce(code, pci)
-
-    def load_driver(self) -> None:
-        for pci, code in self._state.faults.xid_at_boot.items():
-            self.raise_xid(code, pci)
-
-    def end(self) -> None:
-        if self.agent:
-            self.agent.stop()
-        self.gpus.notice_faults()
-        self._uptime.end()
 
     def _tpm(self, system: RunningSystem) -> Tpm:
         image = (self._memory / "boot-image").read_bytes()
@@ -149,7 +107,7 @@ class Boot:
     def _from_network(self) -> RunningSystem | None:
         if self._state.attachment.tenant:
             return None  # A tenant's network has no boot server.
-        image = network_boot(self._site.control_url, self._blueprint.mac, self._uptime)
+        image = network_boot(self._site, self._blueprint.mac, self._uptime)
         if image is None:
             return None
         return self._load(image.content, Mode.SERVICE, self._blueprint.name, image.url, image.token)
@@ -185,7 +143,7 @@ class Boot:
     def _send(self, request: Request) -> HTTPResponse:
         if self._state.faults.agent_push_down and request.selector.endswith("/agent/faults/"):
             raise ConnectionRefusedError("the path for fault reports is down")
-        return direct_network(request)
+        return self._site.send(request)
 
 
 def _measured(

@@ -133,7 +133,7 @@ def _ground_truth(host: Host) -> Response:
         {
             "power": "on" if host.powered else "off",
             "bmc_url": blueprint.bmc_url,
-            "metrics_url": f"http://{blueprint.host_address}:{blueprint.port}/metrics",
+            "metrics_url": host.metrics_url,
             "implant": host.implant,
             "tenant_data": host.tenant_data,
             "tenant_network": host.tenant_network,

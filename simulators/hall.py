@@ -9,16 +9,20 @@ from agent import store
 from agent.uplink import Uplink
 from simulators.blueprint import BMC_USERNAME, Blueprint
 from simulators.bmc import PERSONALITIES, Bmc, factory_tls
-from simulators.boot import Site
 from simulators.clock import FleetClock, InstantClock
 from simulators.control import ControlApi
 from simulators.facility import Facility
 from simulators.gateways import register_map, serve_modbus
 from simulators.host import Host
+from simulators.lab import host as lab
+from simulators.lab import qemu
+from simulators.lab.host import LabBlueprint, LabHost
+from simulators.lab.supplies import Supplies
 from simulators.listeners import Listeners
 from simulators.network import PREFIX, NetworkAutomation
 from simulators.published import CATALOGUE, publish
 from simulators.random_faults import RandomFaults
+from simulators.site import Site
 from simulators.weather import Weather
 
 PROFILE_WITHOUT_GPU_REPORTS = "hpe-xd685"
@@ -32,6 +36,7 @@ class HallOptions:
     control_url: str
     instant: bool
     clock_token: str = field(repr=False)
+    lab: Supplies | None = None
 
 
 def open_hall(options: HallOptions) -> Listeners:
@@ -42,15 +47,18 @@ def open_hall(options: HallOptions) -> Listeners:
     fleet_clock, weather = FleetClock(control_plane), Weather(control_plane)
     fleet_clock.start()
     weather.start()
-    site = Site(
-        InstantClock() if options.instant else fleet_clock, options.control_url, former_urls
-    )
+    clock = InstantClock() if options.instant else fleet_clock
+    site = Site(clock, options.control_url, [*former_urls, qemu.CONTROL_PLANE_URL])
     blueprints = [_blueprint(n, options.port, seed) for n in range(1, options.nodes + 1)]
     hosts = [Host(plan, site, options.state_dir / "hosts" / plan.name) for plan in blueprints]
+    if options.lab:
+        plan = LabBlueprint(options.nodes + 1, lab.PROFILE, lab.MODEL, options.port, seed)
+        blueprints.append(plan)
+        hosts.append(LabHost(plan, site, options.state_dir / "hosts" / plan.name))
 
     listeners = Listeners()
     for plan, host in zip(blueprints, hosts, strict=True):
-        personality = PERSONALITIES[plan.profile]
+        personality = PERSONALITIES.get(plan.profile, lab.PERSONALITY)
         bmc = Bmc(
             host, personality, username=BMC_USERNAME, password=plan.bmc_password, clock=site.clock
         )
@@ -69,7 +77,7 @@ def open_hall(options: HallOptions) -> Listeners:
     facility.start()
     equipment = register_map(serve_modbus(facility, options.port), options.port)
     services = {"network_automation": network, "facility": equipment}
-    publish(published, blueprints, services, instant=options.instant)
+    publish(published, blueprints, services, instant=options.instant, lab=options.lab)
     return listeners
 
 

@@ -8,13 +8,15 @@ from pathlib import Path
 
 from agent.http import Request, Response
 from simulators.blueprint import GPU_SLOTS, PEAK_WATTS, Blueprint
-from simulators.boot import Boot, Site
+from simulators.boot import Boot
 from simulators.firmware import Firmware
 from simulators.gpus import FULL_WATTS, Inlet
 from simulators.host_state import Faults
 from simulators.machine import BadFirmwareImage, BootDevice
 from simulators.network_boot import ToldToPowerOff
 from simulators.parts import Parts
+from simulators.powered import Powered
+from simulators.site import Site
 from simulators.uptime import PowerLost
 
 FLASH_SECONDS = 300
@@ -34,7 +36,7 @@ class Host(Parts):
         self.inlet = Inlet()
         self._site = site
         self._memory = directory / "memory"
-        self._boot: Boot | None = None
+        self._boot: Powered | None = None
 
     @property
     def power_watts(self) -> float:
@@ -135,13 +137,13 @@ class Host(Parts):
             if state.system:
                 self._running().raise_xid(code, GPU_SLOTS[gpu])
 
-    def _running(self) -> Boot:
+    def _running(self) -> Powered:
         if not self._boot:
             raise HostIsOff(f"{self.name} is powered off, so it has no kernel log. Power it on.")
         return self._boot
 
     def _start(self) -> None:
-        self._boot = Boot(
+        self._boot = boot = Boot(
             self.blueprint,
             self._state,
             self._site,
@@ -151,9 +153,9 @@ class Host(Parts):
             self.inlet,
         )
         if self._state.system:
-            self._boot.run(self._state.system)
+            boot.run(self._state.system)
         else:
-            threading.Thread(target=self._start_up, args=[self._boot], daemon=True).start()
+            threading.Thread(target=self._start_up, args=[boot], daemon=True).start()
 
     def _stop(self) -> None:
         self._state.faults.power_off()

@@ -6,7 +6,8 @@ from http import HTTPStatus
 from urllib.error import HTTPError
 from urllib.request import Request
 
-from agent.uplink import FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS, NETWORK_ERRORS, direct_network
+from agent.uplink import FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS, NETWORK_ERRORS
+from simulators.site import Site
 from simulators.uptime import Uptime
 
 logger = logging.getLogger(__name__)
@@ -23,12 +24,12 @@ class NetworkImage:
     token: str = field(repr=False)
 
 
-def network_boot(control_url: str, mac: str, uptime: Uptime) -> NetworkImage | None:
+def network_boot(site: Site, mac: str, uptime: Uptime) -> NetworkImage | None:
     """None means go on to the next boot device. Outages are waited out."""
     pause = FIRST_RETRY_SECONDS
     while True:
         try:
-            return _follow_script(control_url, mac)
+            return _follow_script(site, mac)
         except NETWORK_ERRORS as error:
             logger.debug("The network boot of %s will be retried: %s", mac, error)
         except (KeyError, ValueError):
@@ -38,9 +39,9 @@ def network_boot(control_url: str, mac: str, uptime: Uptime) -> NetworkImage | N
         pause = min(2 * pause, LONGEST_RETRY_SECONDS)
 
 
-def _follow_script(control_url: str, mac: str) -> NetworkImage | None:
+def _follow_script(site: Site, mac: str) -> NetworkImage | None:
     try:
-        script = _fetch(f"{control_url}/boot/{mac}.ipxe").decode()
+        script = _fetch(site, f"{site.control_url}/boot/{mac}.ipxe").decode()
     except HTTPError as error:
         if error.code == HTTPStatus.NOT_FOUND:
             return None
@@ -54,10 +55,10 @@ def _follow_script(control_url: str, mac: str) -> NetworkImage | None:
             case ["chain", image_url, *arguments]:
                 options = dict(word.split("=", 1) for word in arguments if "=" in word)
                 url, token = options["gpufleet.url"], options["gpufleet.token"]
-                return NetworkImage(_fetch(image_url), url, token)
+                return NetworkImage(_fetch(site, image_url), url, token)
     return None
 
 
-def _fetch(url: str) -> bytes:
-    with direct_network(Request(url)) as response:
+def _fetch(site: Site, url: str) -> bytes:
+    with site.send(Request(url)) as response:
         return response.read()

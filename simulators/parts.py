@@ -66,6 +66,10 @@ class Parts:
         return self._state.attachment.tenant
 
     @property
+    def metrics_url(self) -> str:
+        return f"http://{self.blueprint.host_address}:{self.blueprint.port}/metrics"
+
+    @property
     def implant(self) -> bool:
         return self._state.faults.firmware_implant or self._state.faults.kernel_implant
 

@@ -20,6 +20,7 @@ from simulators.blueprint import (
 )
 from simulators.firmware import TARGET_BIOS, Firmware
 from simulators.gpu_firmware import GpuFirmware
+from simulators.lab.supplies import Supplies
 from simulators.measured_boot import reference_log
 
 CATALOGUE = "catalogue.json"
@@ -36,29 +37,39 @@ TENANT_IMAGE = (
 
 
 def publish(
-    directory: Path, blueprints: Sequence[Blueprint], services: dict[str, Any], *, instant: bool
+    directory: Path,
+    blueprints: Sequence[Blueprint],
+    services: dict[str, Any],
+    *,
+    instant: bool,
+    lab: Supplies | None = None,
 ) -> None:
     """The catalogue comes last, so that a reader who sees it can read the rest."""
     store.replace(directory / "inventory.csv", _inventory(blueprints).encode())
     one_of_each = {blueprint.profile: blueprint for blueprint in blueprints}.values()
     roots = {"tpm": tpm_maker.maker_root_pem(), "gpu": gpu_attestation.maker_root_pem()}
     rims = _rim_files(directory)
+    image = lab.service_image.read_bytes() if lab else SERVICE_IMAGE
+    profiles = [_profile(directory, blueprint, rims, image, instant) for blueprint in one_of_each]
+    if lab:
+        profiles[-1] |= lab.profile_entry()
     catalogue = {
         **services,
-        "service_image": _file(directory, "service.efi", SERVICE_IMAGE),
+        "service_image": _file(directory, "service.efi", image),
         "images": [
+            *([lab.image_entry()] if lab else []),
             {
                 "name": "ubuntu-24.04",
                 "description": "A stand-in for Ubuntu 24.04, which only simulated hosts can start.",
                 "login": "ubuntu",
                 "file": _file(directory, "ubuntu-24.04.raw", TENANT_IMAGE),
-            }
+            },
         ],
         "roots": [
             {"kind": kind, "file": _file(directory, f"{kind}-maker-root.pem", pem)}
             for kind, pem in roots.items()
         ],
-        "profiles": [_profile(directory, blueprint, rims, instant) for blueprint in one_of_each],
+        "profiles": profiles,
     }
     store.save(directory / CATALOGUE, catalogue)
 
@@ -95,12 +106,12 @@ def _rim_files(directory: Path) -> list[str]:
 
 
 def _profile(
-    directory: Path, blueprint: Blueprint, rims: Sequence[str], instant: bool
+    directory: Path, blueprint: Blueprint, rims: Sequence[str], image: bytes, instant: bool
 ) -> dict[str, Any]:
     name, model = blueprint.profile, blueprint.model
     stem = f"{name}-bios-{TARGET_BIOS}"
     bios = _file(directory, f"{stem}.bin", Firmware(model, "bios", TARGET_BIOS).to_bytes())
-    log = reference_log(model=model, bios_version=TARGET_BIOS, boot_image=SERVICE_IMAGE)
+    log = reference_log(model=model, bios_version=TARGET_BIOS, boot_image=image)
     return {
         "name": name,
         "model": model,

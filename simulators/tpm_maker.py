@@ -16,12 +16,12 @@ _CHIP = x509.Name.from_rfc4514_string(
 
 
 def maker_root_pem() -> bytes:
-    return _root().chain_pem
+    return root().chain_pem
 
 
 def endorsement_certificate(key: ec.EllipticCurvePublicKey) -> bytes:
     """In DER. As the TCG's profile has it, the subject is empty and the chip is named beside it."""
-    certificate = _root().certify(
+    certificate = root().certify(
         key,
         x509.Name([]),
         critical=[
@@ -35,5 +35,5 @@ def endorsement_certificate(key: ec.EllipticCurvePublicKey) -> bytes:
 
 
 @cache
-def _root() -> Authority:
+def root() -> Authority:
     return Authority.root("Simulated TPM Maker Root CA")

@@ -24,11 +24,8 @@ from agent.uplink import Uplink
 _EVENT_LOG = "sys/kernel/security/tpm0/binary_bios_measurements"
 
 
-@contextmanager
-def open_agent(host: HostSettings, root: Path) -> Iterator[Server]:
-    """A server that is listening, for a started agent."""
-    boot_id = (root / "proc/sys/kernel/random/boot_id").read_text().strip()
-    hardware = Hardware(
+def find_hardware(host: HostSettings, root: Path) -> Hardware:
+    return Hardware(
         gpus=NvmlGpus(),
         gpu_events=NvmlEvents(),
         links=SysfsLinks(root),
@@ -38,12 +35,22 @@ def open_agent(host: HostSettings, root: Path) -> Iterator[Server]:
         tools=SubprocessTools(),
         # Not tpmrm0: tpm2-tools promises sessions across calls only without the kernel's manager.
         tpm=ToolsTpm(
-            f"device:{root / 'dev/tpm0'}", root / _EVENT_LOG, host.state_dir / boot_id / "tpm"
+            f"device:{root / 'dev/tpm0'}",
+            root / _EVENT_LOG,
+            host.state_dir / _boot_id(root) / "tpm",
         ),
     )
+
+
+@contextmanager
+def open_agent(
+    host: HostSettings, root: Path, hardware: Hardware | None = None
+) -> Iterator[Server]:
+    """A server that is listening, for a started agent."""
+    boot_id, hardware = _boot_id(root), hardware or find_hardware(host, root)
     listen = _address_towards(host.url) if host.listen == TOWARDS_CONTROL_PLANE else host.listen
     everywhere = ipaddress.ip_address(listen).is_unspecified
-    address = _address_towards(host.url) if everywhere else listen
+    address = host.address or (_address_towards(host.url) if everywhere else listen)
     try:
         server = Server((listen, host.port), lambda request: agent(request))
     except OSError as error:
@@ -57,6 +64,10 @@ def open_agent(host: HostSettings, root: Path) -> Iterator[Server]:
             yield server
         finally:
             agent.stop()
+
+
+def _boot_id(root: Path) -> str:
+    return (root / "proc/sys/kernel/random/boot_id").read_text().strip()
 
 
 def _address_towards(url: str) -> str:

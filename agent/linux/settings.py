@@ -12,7 +12,12 @@ from agent import fields, installation
 from agent.http import HttpError
 from agent.node import Mode
 
-_DEFAULTS = {"listen": "127.0.0.1", "port": 9401, "state_dir": "/var/lib/gpufleet-agent"}
+_DEFAULTS = {
+    "listen": "127.0.0.1",
+    "address": "",
+    "port": 9401,
+    "state_dir": "/var/lib/gpufleet-agent",
+}
 _NAMES = ("url", "token", *_DEFAULTS)
 _MAX_BYTES = 64 * 1024
 
@@ -29,6 +34,7 @@ class HostSettings:
     listen: str
     port: int
     state_dir: Path
+    address: str = ""  # Where the control plane reaches the agent, if NAT changes that.
 
 
 def read_settings(path: Path, root: Path) -> HostSettings:
@@ -77,6 +83,7 @@ def _parse(document: dict[str, Any], mode: Mode, source: str) -> HostSettings:
             listen=_listen(document),
             port=fields.integer(document, "port", range(2**16)),
             state_dir=Path(fields.text(document, "state_dir", r"/[^\0]*", "an absolute path")),
+            address=_address(document),
         )
     except (HttpError, ValueError) as error:
         raise BadSettings(f"In {source}: {error}") from error
@@ -96,3 +103,12 @@ def _listen(document: dict[str, Any]) -> str:
         return listen if listen == towards else str(ipaddress.ip_address(listen))
     except ValueError:
         raise ValueError(f'"listen" must be an IP address or "{towards}".') from None
+
+
+def _address(document: dict[str, Any]) -> str:
+    try:
+        return (
+            "" if document["address"] == "" else str(ipaddress.ip_address(f"{document['address']}"))
+        )
+    except ValueError:
+        raise ValueError('"address" must be an IP address.') from None

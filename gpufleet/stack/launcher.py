@@ -44,7 +44,7 @@ def launch(options: Options) -> None:
 
 def _checked_record(options: Options, state: StateDirectory) -> Record:
     if options.demo:
-        record = Record.for_demo(state, options.demo.nodes)
+        record = Record.for_demo(state, options.demo.nodes, lab=options.demo.lab)
     else:
         record = Record.for_real_servers(state, options.secret_key)
     port = options.port or record.ports["web"]
@@ -85,6 +85,7 @@ class Stack:
             "REDIS_URL": options.redis_url or self.redis.url,
             "GPUFLEET_STATE_DIR": str(state.path),
             "GPUFLEET_URL": self.private_url,
+            "GPUFLEET_NODE_URL": options.node_url,
             "GPUFLEET_SECRET_KEY": record.secret_key,
             "GPUFLEET_MONITORING_TOKEN": record.monitoring_token,
             "GPUFLEET_ALLOWED_HOSTS": _allowed_hosts(direct_url),
@@ -114,6 +115,11 @@ class Stack:
     def _start(self) -> None:
         supervisor, environment, demo = self.supervisor, self.environment, self.options.demo
         write_private_json(self.state.environment, environment)
+        if demo and demo.lab:
+            with self.display.step(
+                "The lab's images, and a reference boot (minutes, the first time)"
+            ):
+                supervisor.run("lab-images", services.lab_images(self.state))
         hall = f", and a simulated hall of {self.record.simulated_nodes} nodes" if demo else ""
         with self.display.step(f"Postgres and Redis{hall}"):
             if demo:

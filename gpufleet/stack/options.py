@@ -20,6 +20,7 @@ class DemoOptions:
     instant: bool
     chaos: bool = True
     public: bool = False
+    lab: bool = False
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class Options:
     monitoring: bool
     live_feeds: bool = False
     url: str = ""
+    node_url: str = ""
     demo: DemoOptions | None = None
     database_url: str = field(default="", repr=False)
     redis_url: str = field(default="", repr=False)

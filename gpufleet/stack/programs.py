@@ -108,10 +108,10 @@ def _version_line(executable: Path, account: pwd.struct_passwd | None = None) ->
 
 
 def _prefix(program: Program) -> Path:
-    return _cache_directory() / f"{program.conda_package}-{program.conda_major_version}"
+    return cache_directory() / f"{program.conda_package}-{program.conda_major_version}"
 
 
-def _cache_directory() -> Path:
+def cache_directory() -> Path:
     if chosen := os.environ.get("GPUFLEET_CACHE_DIR"):
         return Path(chosen).expanduser().absolute()
     if os.geteuid() == 0:

@@ -11,6 +11,7 @@ from gpufleet.stack.state import StateDirectory, write_private_json
 
 DEFAULT_PORT = 8000
 DEFAULT_NODES = 128
+DEFAULT_LAB_NODES = 4
 OPERATOR = "operator"
 DEMO_TENANTS = ("aurora-labs", "birch-robotics", "cinder-studio")
 
@@ -35,16 +36,23 @@ class Record:
     postgres_password: str = field(default_factory=_secret)
     redis_password: str = field(default_factory=_secret)
     ports: dict[str, int] = field(default_factory=lambda: {"web": DEFAULT_PORT})
+    lab: bool = False
 
     @classmethod
-    def for_demo(cls, state: StateDirectory, nodes: int | None) -> Self:
+    def for_demo(cls, state: StateDirectory, nodes: int | None, *, lab: bool = False) -> Self:
         record = cls._load(state)
         if record is None:
-            return cls(nodes or DEFAULT_NODES, {name: _token() for name in DEMO_TENANTS})
+            nodes = nodes or (DEFAULT_LAB_NODES if lab else DEFAULT_NODES)
+            return cls(nodes, {name: _token() for name in DEMO_TENANTS}, lab=lab)
         if not record.simulated_nodes:
             raise BadOption(
                 f"{state.path} holds a fleet of real servers. "
                 "Give the demo another directory with --state-dir."
+            )
+        if record.lab != lab:
+            raise BadOption(
+                f"{state.path} belongs to `gpufleet {'lab' if record.lab else 'demo'}`. "
+                "Choose another directory with --state-dir."
             )
         if nodes not in (None, record.simulated_nodes):
             raise BadOption(

@@ -67,10 +67,15 @@ def simulator(
         f"--control-url={control_url}",
         f"--state-dir={state.simulator}",
         *(["--instant"] if demo.instant else []),
+        *([f"--lab={state.lab}"] if demo.lab else []),
         environment={"GPUFLEET_CLOCK_TOKEN": record.operator_token},
     )
     is_ready = partial(_answers, f"{http_url(LOOPBACK, port)}/healthz")
     return Service("simulator", Tier.SERVERS, partial(spawn, command), is_ready)
+
+
+def lab_images(state: StateDirectory) -> Command:
+    return _python("gpufleet.lab", state.lab, environment={})
 
 
 def chaos(state: StateDirectory) -> Service:

@@ -87,8 +87,8 @@ class Settling:
         try:
             progress = Progress.load(self._state)
             if not progress.settled and not self._demo.bare:
-                self._settle(progress)
-            if progress.random_faults == self._demo.bare:
+                (self._settle_lab if self._demo.lab else self._settle)(progress)
+            if progress.random_faults == self._demo.bare and not self._demo.lab:
                 self._switch_random_faults(progress, enabled=not self._demo.bare)
         except Refused as refusal:
             self._report(f"The hall was left unsettled: {refusal}")
@@ -111,6 +111,20 @@ class Settling:
         states = Counter(node["state"] for node in self._nodes())
         summary = ", ".join(f"{count} {state}" for state, count in sorted(states.items()))
         self._report(f"The hall has settled after {time.monotonic() - started_at:.0f} s: {summary}")
+
+    def _settle_lab(self, progress: Progress) -> None:
+        started_at, name = time.monotonic(), self._nodes()[-1]["name"]
+        console = self._state.simulator / "hosts" / name / "console.log"
+        self._report(f"Provisioning {name}, the QEMU machine. Its console is {console}")
+        # A pod of one has no node to spare, and nobody wants to wait an hour for it.
+        self._call("PATCH", "site/", {"spares_per_pod": 0, "turnaround_minutes": 0})
+        self._provision(Plan((name,), ()))
+        self._wait_for_nodes()
+        progress.settled = True
+        self._save(progress)
+        node = self._call("GET", f"nodes/{name}/")
+        seconds = time.monotonic() - started_at
+        self._report(f"{name} is {node['state']} after {seconds:.0f} s. {node['cause']}".strip())
 
     def _switch_random_faults(self, progress: Progress, enabled: bool) -> None:
         simulator = http_url(LOOPBACK, self._record.ports["simulator"])

@@ -19,7 +19,7 @@ from apps.energy.models import Entry, Meter, Reading
 from apps.nodes.bmc_access import open_bmc
 from apps.nodes.models import BmcAccount, Node
 from simulators.bmc import PERSONALITIES, Bmc
-from simulators.boot import TENANT_LOAD
+from simulators.powered import TENANT_LOAD
 from tests.energy.statements import energy, named
 from tests.factories import book, cancel, let_pass, make_nodes, set_site, show
 from tests.simulators.bmc.bench import PASSWORD, USERNAME, BenchMachine, serving

@@ -13,7 +13,6 @@ from apps.attestation.evidence import (
     quote_request,
 )
 from simulators.blueprint import Blueprint
-from simulators.boot import Site
 from simulators.clock import InstantClock
 from simulators.disks import FileDisk
 from simulators.firmware import Firmware
@@ -21,6 +20,7 @@ from simulators.host import Host
 from simulators.host_state import HostState
 from simulators.machine import BadFirmwareImage
 from simulators.published import publish
+from simulators.site import Site
 from simulators.uptime import PowerLost, Uptime
 from tests.agent.stand_in import call, eventually, serving
 

@@ -16,7 +16,6 @@ from apps.attestation.evidence import (
     quote_request,
 )
 from simulators.blueprint import Blueprint
-from simulators.boot import Site
 from simulators.clock import InstantClock
 from simulators.control import ControlApi
 from simulators.disks import TENANT_DATA
@@ -24,6 +23,7 @@ from simulators.firmware import Firmware
 from simulators.host import Host
 from simulators.measured_boot import reference_log
 from simulators.published import SERVICE_IMAGE
+from simulators.site import Site
 from tests.agent.stand_in import call, eventually, finish_job, serving
 from tests.simulators.gpu_entries import chain, measurements
 

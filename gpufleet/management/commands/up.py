@@ -23,6 +23,12 @@ class Command(GpufleetCommand):
             default=os.environ.get("GPUFLEET_URL") or None,
             help="how nodes and people reach it (GPUFLEET_URL, or that address and port)",
         )
+        parser.add_argument(
+            "--node-url",
+            type=base_url,
+            default=os.environ.get("GPUFLEET_NODE_URL") or None,
+            help="how hosts reach it, if not as people do (GPUFLEET_NODE_URL)",
+        )
 
     def handle(self, *args: Any, **options: Any) -> None:
         if ipaddress.ip_address(options["listen"]).is_unspecified and not options["url"]:
@@ -38,6 +44,7 @@ class Command(GpufleetCommand):
                 monitoring=options["monitoring"],
                 live_feeds=options["live_feeds"],
                 url=options["url"] or "",
+                node_url=options["node_url"] or "",
                 database_url=os.environ.get("DATABASE_URL", ""),
                 redis_url=os.environ.get("REDIS_URL", ""),
                 secret_key=os.environ.get("GPUFLEET_SECRET_KEY", ""),

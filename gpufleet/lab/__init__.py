@@ -1,0 +1,1 @@
+"""The images of `gpufleet lab`. Its machine is in `simulators.lab`."""

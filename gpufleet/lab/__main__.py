@@ -1,0 +1,31 @@
+"""`python -m gpufleet.lab DIR`: puts the lab's two images and its reference boot into DIR."""
+
+import shutil
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from gpufleet.images import service_image, tools
+from gpufleet.lab import simulated_gpus, tenant_image
+from gpufleet.stack.programs import cache_directory
+
+
+def supply_service_image(directory: Path) -> None:
+    """Our layer is made at each start, so that the machine runs the agent as it is now."""
+    layer = service_image.debian_layer(service_image.recipe(), cache_directory())
+    service_image.assemble(layer, directory / "service.efi", simulated_gpus.files())
+    tools.run(sys.executable, "-m", "simulators.lab", directory)
+
+
+def supply_tenant_image(directory: Path) -> None:
+    shutil.copyfile(tenant_image.build(cache_directory()), directory / "debian-12.qcow2")
+
+
+if __name__ == "__main__":
+    directory = Path(sys.argv[1])
+    directory.mkdir(exist_ok=True)
+    try:
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(lambda job: job(directory), (supply_service_image, supply_tenant_image)))
+    except (tools.BuildFailed, OSError) as error:
+        sys.exit(str(error))

@@ -1,0 +1,77 @@
+"""A small cloud image of Debian. It holds no agent, which cloud-init installs at its first boot."""
+
+import base64
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from gpufleet.images import debian, tools
+from gpufleet.images.initramfs import Entry
+from gpufleet.lab import simulated_gpus
+
+PROGRAMS = {
+    **debian.PROGRAMS,
+    "fakeroot": "fakeroot",
+    "mcopy": "mtools",
+    "mke2fs": "e2fsprogs",
+    "mkfs.vfat": "dosfstools",
+    "qemu-img": "qemu-utils",
+    "sfdisk": "fdisk",
+}
+PACKAGES = (
+    *("linux-image-cloud-amd64", "initramfs-tools", "zstd", "systemd-boot-efi"),
+    *("systemd-sysv", "udev", "dbus", "e2fsprogs", "cloud-init", "openssh-server", "sudo"),
+)
+SET_UP = """\
+#!/bin/sh
+set -eu
+echo 'LABEL=root / ext4 defaults 0 0' > /etc/fstab
+rm /etc/ssh/ssh_host_*
+# The lab's network has no name server and no mirror, and making an RSA key under emulation is slow.
+cat > /etc/cloud/cloud.cfg.d/lab.cfg <<END
+datasource_list: [NoCloud]
+ssh_genkeytypes: [ed25519]
+apt: {preserve_sources_list: true}
+locale: false
+system_info: {network: {renderers: [networkd]}}
+END
+systemctl enable systemd-networkd
+systemctl mask apt-daily.timer apt-daily-upgrade.timer e2scrub_reap.service
+"""
+MAKE_DISK = """\
+set -eu
+cd "$1"
+mkdir root && tar -xf system.tar -C root
+mkdir -p esp/EFI/BOOT esp/loader/entries
+cp root/usr/lib/systemd/boot/efi/systemd-bootx64.efi esp/EFI/BOOT/BOOTX64.EFI
+cp root/boot/vmlinuz-* esp/linux
+cp root/boot/initrd.img-* esp/initrd
+printf 'linux /linux\\ninitrd /initrd\\noptions root=LABEL=root rw quiet console=ttyS0\\n' \\
+    > esp/loader/entries/debian.conf
+truncate -s 1G disk.raw
+printf 'label: gpt\\nstart=1MiB, size=64MiB, type=uefi\\nsize=950MiB, type=linux\\n' |
+    sfdisk disk.raw
+mkfs.vfat -F 16 --offset 2048 disk.raw 65536
+mcopy -s -i disk.raw@@1M esp/* ::
+mke2fs -t ext4 -L root -d root -E offset=$((65 * 1024 * 1024)),nodiscard disk.raw 950M
+qemu-img convert -f raw -O qcow2 disk.raw disk.qcow2
+"""
+
+
+def build(cache: Path) -> Path:
+    """Returns the qcow2 file in the cache."""
+    cache.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=cache) as name:
+        hook = Path(name, "set-up")
+        hook.write_text(SET_UP + "".join(map(_installing, simulated_gpus.files())))
+        recipe = debian.Recipe(PACKAGES, hooks=[hook])
+        image = cache / f"tenant-image-{recipe.fingerprint}.qcow2"
+        if not image.exists():
+            debian.bootstrap(recipe, Path(name, "system.tar"))
+            tools.run("fakeroot", "sh", "-c", MAKE_DISK, "sh", name)
+            Path(name, "disk.qcow2").replace(image)
+    return image
+
+
+def _installing(file: Entry) -> str:
+    content = base64.b64encode(file.content).decode()
+    return f"echo {content} | base64 -d | install -D -m 644 /dev/stdin /{file.path}\n"

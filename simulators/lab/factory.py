@@ -1,0 +1,73 @@
+"""The maker's bench: it boots a new machine once, and records that boot as the reference."""
+
+import base64
+import json
+import threading
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from urllib.request import Request as Question
+
+from agent.http import Request, Response, Server
+from agent.uplink import direct_network
+from simulators.clock import InstantClock
+from simulators.lab.host import MODEL, PROFILE, LabBlueprint, LabHost
+from simulators.lab.qemu import AGENT_PORT, CONTROL_PLANE_URL
+from simulators.machine import BootDevice
+from simulators.site import Site
+
+TOKEN = "factory"
+LONGEST_BOOT_SECONDS = 600
+
+
+class DidNotBoot(Exception):
+    pass
+
+
+def record_boot(service_image: Path) -> bytes:
+    """The TCG event log of a clean boot."""
+    checked_in = threading.Event()
+
+    def boot_server(request: Request) -> Response:
+        if request.path.endswith(".ipxe"):
+            arguments = f"gpufleet.url={CONTROL_PLANE_URL} gpufleet.token={TOKEN}"
+            return Response(200, f"#!ipxe\nchain /service.efi {arguments}\n".encode())
+        if request.path == "/service.efi":
+            return Response(200, service_image.read_bytes())
+        checked_in.set()
+        return Response(204)
+
+    with TemporaryDirectory() as name, Server(("127.0.0.1", 0), boot_server) as server:
+        port = server.socket.getsockname()[1]
+        blueprint = LabBlueprint(1, PROFILE, MODEL, port, hall_seed=name.encode())
+        host = LabHost(blueprint, Site(InstantClock(), f"http://127.0.0.1:{port}"), Path(name))
+        with Server((blueprint.host_address, port), host.serve_agent) as bus:
+            for each in (server, bus):
+                threading.Thread(target=each.serve_forever, daemon=True).start()
+            host.power_on(BootDevice.NETWORK)
+            try:
+                _wait(host, checked_in)
+                return _event_log(blueprint.host_address)
+            finally:
+                host.power_off()
+                server.shutdown()
+                bus.shutdown()
+
+
+def _wait(host: LabHost, checked_in: threading.Event) -> None:
+    deadline = time.monotonic() + LONGEST_BOOT_SECONDS
+    while not checked_in.wait(0.2):
+        if not host.powered or time.monotonic() > deadline:
+            console = host.parts.console
+            shown = console.read_text(errors="replace")[-3000:] if console.exists() else ""
+            raise DidNotBoot(f"{shown}\nThe service image did not start its agent in QEMU.")
+
+
+def _event_log(address: str) -> bytes:
+    question = Question(
+        f"http://{address}:{AGENT_PORT}/attestation/quote",
+        json.dumps({"nonce": "", "tenant_nonce": "", "pcrs": [0]}).encode(),
+        {"Authorization": f"Bearer {TOKEN}"},
+    )
+    with direct_network(question, LONGEST_BOOT_SECONDS) as answer:
+        return base64.b64decode(json.load(answer)["event_log"])

@@ -1,0 +1,134 @@
+"""The machine as its BMC and the control API see it."""
+
+import threading
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+from agent.http import Request, Response
+from agent.node import Mode
+from simulators.blueprint import Blueprint
+from simulators.bmc import PERSONALITIES
+from simulators.host import Host
+from simulators.lab.bus import Bus
+from simulators.lab.parts import DISK_BYTES, VirtualParts
+from simulators.lab.qemu import AGENT_PORT, Qemu, Setup
+from simulators.machine import BadFirmwareImage, BootDevice
+from simulators.powered import Powered
+from simulators.site import Site
+
+PROFILE = "qemu-lab"
+MODEL = "QEMU Q35 with OVMF"
+BIOS = "OVMF"
+PERSONALITY = replace(PERSONALITIES["supermicro-821ge"], manufacturer="QEMU", model=MODEL)
+
+
+@dataclass(frozen=True)
+class LabBlueprint(Blueprint):
+    @property
+    def pod(self) -> int:
+        return 0
+
+    @property
+    def rack(self) -> int:
+        return 0
+
+    @property
+    def firmware_as_delivered(self) -> dict[str, str]:
+        return super().firmware_as_delivered | {"bios": BIOS}
+
+    @property
+    def disk_serials(self) -> list[str]:
+        return super().disk_serials[: len(DISK_BYTES)]
+
+    @property
+    def host_address(self) -> str:
+        """Its ports are fixed, so each lab on a machine needs a loopback address of its own."""
+        subnet, host = self.secret("address")[:2]
+        return f"127.3.{subnet}.{host % 254 + 1}"
+
+
+class LabHost(Host):
+    """Left to itself it tries the network before its disk, as most servers in a rack do."""
+
+    def __init__(self, blueprint: Blueprint, site: Site, directory: Path) -> None:
+        super().__init__(blueprint, site, directory)
+        self.parts = VirtualParts(directory)
+        self.parts.fit()
+        self._qemu: Qemu | None = None
+        self._bus: Bus | None = None
+        self._mode: Mode | None = None
+        self._disk_first = False
+
+    @property
+    def metrics_url(self) -> str:
+        return f"http://{self.blueprint.host_address}:{AGENT_PORT}/metrics"
+
+    @property
+    def tenant_data(self) -> bool:
+        return self.parts.hold_data
+
+    @property
+    def rented(self) -> bool:
+        return self._mode is Mode.REPORT_ONLY
+
+    def power_on(self, boot: BootDevice | None) -> None:
+        self._disk_first = boot is BootDevice.DISK
+        super().power_on(boot)
+
+    def replace_parts(self) -> None:
+        super().replace_parts()
+        self.parts.remove()
+        self.parts.fit()
+
+    def flash(self, image: bytes) -> None:
+        raise BadFirmwareImage("The lab's machine runs Debian's OVMF, which cannot be flashed.")
+
+    def serve_agent(self, request: Request) -> Response:
+        """The agent is inside the machine. What answers in its place is the bus."""
+        if not (bus := self._bus):
+            raise ConnectionRefusedError(f"{self.name} is off.")
+        return bus(request)
+
+    def _start(self) -> None:
+        blueprint = self.blueprint
+        self._memory.joinpath("kernel.log").unlink(missing_ok=True)
+        self._boot = boot = Powered(
+            blueprint, self._state, self._site.clock, self._modules, self._memory, self.inlet
+        )
+        self._bus = Bus(boot, blueprint.host_address, partial(self._agent_starts, boot))
+        setup = Setup(
+            blueprint,
+            self.parts,
+            self._site.control_url,
+            bus_url=f"http://{blueprint.host_address}:{blueprint.port}",
+            network_first=not self._disk_first,
+            implant=self._state.faults.implant,
+        )
+        self._disk_first = False
+        threading.Thread(target=self._run, args=[boot, setup], daemon=True).start()
+
+    def _stop(self) -> None:
+        if self._qemu:
+            self._qemu.cut_power()
+        self._qemu = self._bus = self._mode = None
+        super()._stop()
+
+    def _run(self, boot: Powered, setup: Setup) -> None:
+        with self._lock:
+            if boot is not self._boot:
+                return
+            self._qemu = qemu = Qemu(setup)
+        restarts = qemu.wait()
+        with self._changing() as state:
+            if boot is self._boot:
+                self._stop()
+                if restarts:
+                    state.powered = True
+                    self._start()
+
+    def _agent_starts(self, boot: Powered, mode: Mode) -> None:
+        with self._changing():
+            if boot is self._boot and self._mode is None:
+                self._mode = mode
+                boot.load_driver()

@@ -1,0 +1,117 @@
+"""One run of QEMU and its TPM, from a cold start until the guest resets or goes off."""
+
+import json
+import socket
+import subprocess
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from simulators.blueprint import Blueprint
+from simulators.lab.guest import BUS_ADDRESS
+from simulators.lab.parts import VirtualParts
+
+FIRMWARE = Path("/usr/share/OVMF/OVMF_CODE_4M.fd")
+IPXE_ROM = Path("/usr/lib/ipxe/qemu/efi-virtio.rom")
+IMPLANT_ROM = Path("/usr/lib/ipxe/qemu/efi-e1000.rom")
+# These exist only inside QEMU's own network.
+CONTROL_PLANE_ADDRESS = "10.0.2.100"
+CONTROL_PLANE_URL = f"http://{CONTROL_PLANE_ADDRESS}"
+AGENT_PORT, SSH_PORT = 9401, 2222
+FORWARDED_PORTS = {SSH_PORT: 22, 9400: 9400, AGENT_PORT: AGENT_PORT}
+ENDS_WITH_THIS_THREAD = ("setpriv", "--pdeathsig", "KILL")
+
+
+@dataclass(frozen=True)
+class Setup:
+    blueprint: Blueprint
+    parts: VirtualParts
+    control_url: str
+    bus_url: str
+    network_first: bool
+    implant: bool
+
+
+class Qemu:
+    def __init__(self, setup: Setup) -> None:
+        """The thread that calls this must go on to `wait`."""
+        tpm_end, qemu_end = socket.socketpair()
+        with tpm_end, qemu_end:
+            self._tpm = subprocess.Popen(
+                [
+                    *(*ENDS_WITH_THIS_THREAD, "swtpm", "socket", "--tpm2", "--terminate"),
+                    *("--tpmstate", f"dir={setup.parts.tpm.name}"),
+                    *("--ctrl", f"type=unixio,clientfd={tpm_end.fileno()}"),
+                ],
+                cwd=setup.parts.directory,
+                pass_fds=[tpm_end.fileno()],
+            )
+            self._process = subprocess.Popen(
+                [*ENDS_WITH_THIS_THREAD, *command_line(setup, tpm_socket=qemu_end.fileno())],
+                cwd=setup.parts.directory,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                bufsize=0,
+                pass_fds=[qemu_end.fileno()],
+            )
+
+    def wait(self) -> bool:
+        """True if the guest asked to be started again."""
+        with self._process as process:
+            assert process.stdin
+            assert process.stdout
+            with suppress(BrokenPipeError):
+                process.stdin.write(b'{"execute": "qmp_capabilities"}\n')
+            events = [json.loads(line) for line in process.stdout if line.endswith(b"\n")]
+        self.cut_power()
+        return any(event.get("data", {}).get("reason") == "guest-reset" for event in events)
+
+    def cut_power(self) -> None:
+        for process in (self._process, self._tpm):
+            process.kill()
+            process.wait()
+
+
+def command_line(setup: Setup, tpm_socket: int) -> Sequence[str]:
+    """Files go by their bare names, since a comma in a path would end an option."""
+    blueprint, parts = setup.blueprint, setup.parts
+    nic_place, disk_place = (1, 2) if setup.network_first else (2, 1)
+    nvme_serial, sata_serial = blueprint.disk_serials
+    drive = "if=none,format=raw,discard=unmap,detect-zeroes=unmap"
+    nic = f"virtio-net-pci,netdev=lab,mac={blueprint.mac},romfile={IPXE_ROM}"
+    options = [
+        "-machine q35,smm=off -accel tcg -cpu qemu64 -smp 1 -m 1536",
+        "-nodefaults -no-user-config -display none -no-reboot -qmp stdio",
+        "-boot menu=on,splash-time=0,strict=on",
+        f"-smbios type=1,serial={blueprint.serial}",
+        f"-drive if=pflash,format=raw,readonly=on,file={FIRMWARE}",
+        f"-drive if=pflash,format=raw,file={parts.variables.name}",
+        f"-chardev file,id=console,append=on,path={parts.console.name} -serial chardev:console",
+        f"-chardev socket,id=tpm,fd={tpm_socket} -tpmdev emulator,id=tpm,chardev=tpm",
+        "-device tpm-tis,tpmdev=tpm",
+        f"-device {nic},bootindex={nic_place}",
+        f"-drive {drive},id=nvme,file={parts.disks['nvme'].name}",
+        f"-device nvme,drive=nvme,serial={nvme_serial},bootindex={disk_place}",
+        f"-drive {drive},id=sata,file={parts.disks['sata'].name}",
+        f"-device ide-hd,drive=sata,serial={sata_serial}",
+        "-device virtio-rng-pci",
+        f"-device e1000,romfile={IMPLANT_ROM}" if setup.implant else "",
+    ]
+    return ["qemu-system-x86_64", *" ".join(options).split(), "-netdev", ",".join(_network(setup))]
+
+
+def _network(setup: Setup) -> Iterator[str]:
+    """With `restrict`, the guest reaches what is forwarded here and nothing else."""
+    blueprint = setup.blueprint
+    yield f"user,id=lab,restrict=on,ipv6=off,hostname={blueprint.name}"
+    yield f"bootfile={CONTROL_PLANE_URL}/boot/{blueprint.mac}.ipxe"
+    for inside, url in {
+        CONTROL_PLANE_ADDRESS: setup.control_url,
+        BUS_ADDRESS: setup.bus_url,
+    }.items():
+        outside = urlsplit(url)
+        yield f"guestfwd=tcp:{inside}:80-cmd:busybox nc {outside.hostname} {outside.port}"
+    for outside_port, inside_port in FORWARDED_PORTS.items():
+        yield f"hostfwd=tcp:{blueprint.host_address}:{outside_port}-:{inside_port}"
