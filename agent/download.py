@@ -96,10 +96,11 @@ class Download:
             if self._etag and not self._etag.startswith("W/"):
                 headers["If-Range"] = self._etag
         self._response = response = self._uplink.get(self._url, headers)
+        size_bytes = response.length
         if response.status == HTTPStatus.PARTIAL_CONTENT:
             self._position, self._response_end, size_bytes = _range_of(response, offset)
         else:
-            self._position, self._response_end, size_bytes = 0, None, response.length
+            self._position, self._response_end = 0, None
             self._ignores_ranges = bool(headers)
         self._expect_the_same_file(response.headers.get("ETag"), size_bytes)
         return response

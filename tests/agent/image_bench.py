@@ -11,6 +11,7 @@ from agent.hardware import FirstBoot
 from agent.http import Response
 from agent.linux.volume import BlockVolume
 from agent.uplink import Uplink
+from tests.agent.linux.tree import require
 from tests.agent.stand_in import serving
 
 KIB, MIB = 2**10, 2**20
@@ -18,6 +19,7 @@ SETTINGS = FirstBoot("host", [], "http://127.0.0.1/", "token")
 
 
 def run(folder, *command):
+    require(command[0])
     subprocess.run(command, cwd=folder, check=True, capture_output=True)
 
 
