@@ -1,21 +1,42 @@
-"""What iPXE is told to do on a node."""
+"""What iPXE is told to do on a node.
+
+A script that fails hands the node to its next boot device. That may be a disk with what the
+last tenant left, so only the script that means to go there ever ends.
+"""
 
 from apps.nodes.lifecycle import RENTED, State
 from apps.nodes.models import Node
 from apps.provisioning import links
+
+SERVICE_IMAGE = """#!ipxe
+:fetch
+chain {url} gpufleet.url={node_url} gpufleet.token={token} ||
+imgfree service.efi ||
+sleep 5 ||
+goto fetch
+"""
+
+# UEFI takes a plain `exit` for a boot that succeeded, and stops at its own menu.
+NEXT_DEVICE = """#!ipxe
+exit 1
+"""
+
+# Debian's iPXE for UEFI has no `poweroff`.
+STAY_DOWN = """#!ipxe
+poweroff ||
+echo gpufleet did not start this node, so it boots nothing.
+:wait
+sleep 3600 ||
+goto wait
+"""
 
 
 def script_for(node: Node) -> str:
     """The service image goes only to a node whose present step has just switched it on for that."""
     awaited = node.boots.running().filter(operation_id=node.operation_id, checked_in_at=None)
     if boot := awaited.of_service_image().first():
-        arguments = f"gpufleet.url={links.node_url()} gpufleet.token={boot.token}"
-        command = f"chain {links.service_image_url(boot)} {arguments}"
-    elif (
-        node.state in RENTED or (node.state == State.DEPLOYING and awaited) or node.data_hold_until
-    ):
-        command = "exit"
-    else:
-        # Its disks may hold what the last tenant left, which must not run.
-        command = "poweroff || shell"
-    return f"#!ipxe\n{command}\n"
+        url = links.service_image_url(boot)
+        return SERVICE_IMAGE.format(url=url, node_url=links.node_url(), token=boot.token)
+    if node.state in RENTED or (node.state == State.DEPLOYING and awaited) or node.data_hold_until:
+        return NEXT_DEVICE
+    return STAY_DOWN

@@ -176,6 +176,16 @@ class Handover(models.Model):
         return f"{self.node} to {self.tenant}"
 
 
+class DhcpAddress(models.Model):
+    """A node's address on a provisioning network. It is stored so that it never moves."""
+
+    node = models.ForeignKey(Node, models.CASCADE, related_name="+")
+    address = models.GenericIPAddressField(protocol="IPv4", unique=True)
+
+    def __str__(self) -> str:
+        return f"{self.address} for {self.node}"
+
+
 BOOT_TOKEN_SALT = "gpufleet.boot"
 
 

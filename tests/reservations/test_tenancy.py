@@ -34,7 +34,7 @@ def until(hall, tenant, booking, state):
 def test_a_rented_node_boots_from_its_disk(rent, settings):
     _, node = rent(1)
     script = requests.get(f"{settings.PUBLIC_URL}/boot/{node.boot_mac}.ipxe", timeout=10)
-    assert script.text == "#!ipxe\nexit\n"
+    assert script.text == "#!ipxe\nexit 1\n"
 
 
 def test_a_certificate_is_for_its_tenant_and_the_operator(rent, tenant, other_tenant, operator):

@@ -1,0 +1,96 @@
+"""The provisioning network in dnsmasq's words."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from apps.provisioning import links
+from apps.provisioning.dhcp.hosts import Host
+from apps.provisioning.dhcp.network import Network
+
+HEADING = "# Written by `gpufleet dnsmasq` from the inventory. Changes made here will be lost."
+NODE_FILE_PREFIX = "gpufleet-"
+
+
+def configuration(network: Network, hosts: Sequence[Host], nodes_dir: Path | None) -> str:
+    lines = [HEADING, *_network_lines(network), "", "# The nodes."]
+    if nodes_dir:
+        lines += [f"dhcp-hostsdir={nodes_dir}/hosts", f"dhcp-optsdir={nodes_dir}/options"]
+    else:
+        for host in hosts:
+            lines.append(f"dhcp-host={_host_line(host)}")
+            lines += [f"dhcp-option={line}" for line in _option_lines(host)]
+    return _text(lines)
+
+
+def _network_lines(network: Network) -> list[str]:
+    return [
+        "",
+        "# DHCP and TFTP on one interface, for known machines only. No DNS.",
+        f"interface={network.interface}",
+        "except-interface=lo",
+        "bind-interfaces",
+        "port=0",
+        f"dhcp-range={network.subnet.network_address},static,{network.subnet.netmask},1h",
+        "dhcp-ignore=tag:!known",
+        "dhcp-authoritative",
+        "# The firmware, iPXE and Linux each give another client identifier.",
+        "dhcp-ignore-clid",
+        f"dhcp-lease-max={network.subnet.num_addresses}",
+        # With no value the option is left out. Otherwise dnsmasq would name itself.
+        "dhcp-option=option:router" + (f",{network.router}" if network.router else ""),
+        "dhcp-option=option:dns-server" + (f",{network.dns}" if network.dns else ""),
+        "",
+        "# UEFI firmware gets iPXE, by TFTP or from a URL, and iPXE gets its script's URL.",
+        "dhcp-userclass=set:ipxe,iPXE",
+        "dhcp-vendorclass=set:pxe,PXEClient",
+        "dhcp-vendorclass=set:http,HTTPClient",
+        "dhcp-match=set:bios,option:client-arch,0",
+        "enable-tftp",
+        f"tftp-root={network.tftp_root}",
+        f"dhcp-boot=tag:pxe,tag:!bios,tag:!ipxe,{network.tftp_file}",
+        "dhcp-option-force=tag:http,tag:!ipxe,option:vendor-class,HTTPClient",
+    ]
+
+
+def _host_line(host: Host) -> str:
+    return f"{','.join(host.macs)},set:node{host.node_id},{host.address},{host.name}"
+
+
+def _option_lines(host: Host) -> list[str]:
+    node, mac = f"tag:node{host.node_id}", host.macs[0]
+    return [
+        f'{node},tag:http,tag:!ipxe,option:bootfile-name,"{links.boot_loader_url(mac)}"',
+        f'{node},tag:ipxe,option:bootfile-name,"{links.script_url(mac)}"',
+    ]
+
+
+def write_nodes(hosts: Sequence[Host], nodes_dir: Path) -> bool:
+    """Says whether dnsmasq must reload: it reads a new file unasked, but forgets nothing."""
+    # Options go first, so that no node is known before its boot file is.
+    options = {host.node_id: _text(_option_lines(host)) for host in hosts}
+    leases = {host.node_id: _text([_host_line(host)]) for host in hosts}
+    return _mirror(options, nodes_dir / "options") | _mirror(leases, nodes_dir / "hosts")
+
+
+def _mirror(texts: dict[int, str], folder: Path) -> bool:
+    folder.mkdir(parents=True, exist_ok=True)
+    wanted = {folder / f"{NODE_FILE_PREFIX}{node_id}": text for node_id, text in texts.items()}
+    found = {path: path.read_text(errors="replace") for path in folder.glob(f"{NODE_FILE_PREFIX}*")}
+    for path in found.keys() - wanted.keys():
+        path.unlink()
+    for path, text in wanted.items():
+        if found.get(path) != text:
+            _write_whole(path, text)
+    return any(wanted.get(path) != text for path, text in found.items())
+
+
+def _write_whole(path: Path, text: str) -> None:
+    """dnsmasq passes over names that begin with a dot, so it never reads half a file."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    draft.write_text(text)
+    draft.replace(path)
+
+
+def _text(lines: Sequence[str]) -> str:
+    return "".join(f"{line}\n" for line in lines)
