@@ -156,5 +156,6 @@ def _measured(
         bios_version=system.bios_version,
         boot_image=image,
         implant=implant,
+        command_line=f"gpufleet.url={system.url} gpufleet.token={system.token}",
     )
     return tpm

@@ -52,7 +52,7 @@ def open_hall(options: HallOptions) -> Listeners:
     blueprints = [_blueprint(n, options.port, seed) for n in range(1, options.nodes + 1)]
     hosts = [Host(plan, site, options.state_dir / "hosts" / plan.name) for plan in blueprints]
     if options.lab:
-        plan = LabBlueprint(options.nodes + 1, lab.PROFILE, lab.MODEL, options.port, seed)
+        plan: Blueprint = LabBlueprint(options.nodes + 1, lab.PROFILE, lab.MODEL, options.port, seed)
         blueprints.append(plan)
         hosts.append(LabHost(plan, site, options.state_dir / "hosts" / plan.name))
 

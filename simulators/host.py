@@ -13,7 +13,7 @@ from simulators.firmware import Firmware
 from simulators.gpus import FULL_WATTS, Inlet
 from simulators.host_state import Faults
 from simulators.machine import BadFirmwareImage, BootDevice
-from simulators.network_boot import ToldToPowerOff
+from simulators.network_boot import StaysInFirmware
 from simulators.parts import Parts
 from simulators.powered import Powered
 from simulators.site import Site
@@ -166,12 +166,7 @@ class Host(Parts):
     def _start_up(self, boot: Boot) -> None:
         try:
             system = boot.find_system()
-        except PowerLost:
-            return
-        except ToldToPowerOff:
-            with self._changing():
-                if boot is self._boot:
-                    self._stop()
+        except (PowerLost, StaysInFirmware):
             return
         with self._lock:
             if system and boot is self._boot:

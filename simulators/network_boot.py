@@ -13,8 +13,8 @@ from simulators.uptime import Uptime
 logger = logging.getLogger(__name__)
 
 
-class ToldToPowerOff(Exception):
-    pass
+class StaysInFirmware(Exception):
+    """The host stays on, and tries no other boot device."""
 
 
 @dataclass(frozen=True)
@@ -48,10 +48,11 @@ def _follow_script(site: Site, mac: str) -> NetworkImage | None:
         raise
     for line in script.splitlines():
         match line.split():
-            case ["exit", *_]:
+            # As in the lab: UEFI goes on only after a failure, and Debian's iPXE cannot power off.
+            case ["exit"] | ["exit", "0"] | ["goto", _]:
+                raise StaysInFirmware
+            case ["exit", _]:
                 break
-            case ["poweroff", *_]:
-                raise ToldToPowerOff
             case ["chain", image_url, *arguments]:
                 options = dict(word.split("=", 1) for word in arguments if "=" in word)
                 url, token = options["gpufleet.url"], options["gpufleet.token"]

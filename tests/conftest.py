@@ -11,6 +11,8 @@ from tests.small_hall import SmallHall
 
 pytest_plugins = ["tests.services"]
 
+SUITES = ("slow", "lab")
+
 hypothesis.settings.register_profile(
     "untimed", deadline=None, derandomize=True, suppress_health_check=["too_slow"]
 )
@@ -18,7 +20,12 @@ hypothesis.settings.load_profile("untimed")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--slow", action="store_true", help="run the slow tests instead of the rest")
+    for suite in SUITES:
+        parser.addoption(f"--{suite}", action="store_true", help=f"run the {suite} tests instead")
+
+
+def chosen_suites(config):
+    return {suite for suite in SUITES if config.getoption(suite)}
 
 
 def is_whole_suite(config):
@@ -28,19 +35,19 @@ def is_whole_suite(config):
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_auto_num_workers(config):
     """A demo can use two cores by itself."""
-    is_parallel = is_whole_suite(config) and not config.getoption("slow")
+    is_parallel = is_whole_suite(config) and not chosen_suites(config)
     return min(len(os.sched_getaffinity(0)), 4) if is_parallel else 0
 
 
 def pytest_collection_modifyitems(config, items):
     if is_whole_suite(config):
-        wanted = config.getoption("slow")
-        config.hook.pytest_deselected(items=[i for i in items if is_slow(i) != wanted])
-        items[:] = [item for item in items if is_slow(item) == wanted]
+        wanted = chosen_suites(config) or {None}
+        config.hook.pytest_deselected(items=[i for i in items if suite_of(i) not in wanted])
+        items[:] = [item for item in items if suite_of(item) in wanted]
 
 
-def is_slow(item):
-    return item.get_closest_marker("slow") is not None
+def suite_of(item):
+    return next((suite for suite in SUITES if item.get_closest_marker(suite)), None)
 
 
 @pytest.fixture(scope="session")

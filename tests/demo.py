@@ -22,6 +22,7 @@ class Demo:
     """
 
     command = "demo"
+    start_seconds = 180
 
     def __init__(self, *options, gpufleet=GPUFLEET, environment=None, monitoring=False):
         self.options = [str(option) for option in options]
@@ -73,7 +74,7 @@ class Demo:
                 env=self.environment,
                 cwd=self.directory,
             )
-        self.wait_until(access.exists, "access.json")
+        self.wait_until(access.exists, "access.json", seconds=self.start_seconds)
 
     def stop(self, signal_number=signal.SIGTERM):
         """Returns the launcher's exit status."""

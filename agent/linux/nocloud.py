@@ -92,7 +92,7 @@ def _partition_table(volume: BlockVolume) -> dict[str, Any]:
     try:
         report = output_of("sfdisk", "--json", volume.path)
     except ProgramFailed as error:
-        raise BadImage(f"The image must be a raw disk with a partition table: {error}") from error
+        raise BadImage(f"The image must be a whole disk with a partition table: {error}") from error
     table: dict[str, Any] = json.loads(report[report.index(b"{") :])["partitiontable"]
     types = [partition["type"] for partition in table.get("partitions", [])]
     if table["label"] not in _FAT_PARTITION_TYPES or not types:

@@ -12,6 +12,8 @@ from django.core.files import File
 from django.db import transaction
 from rest_framework import serializers
 
+from agent.image_file import BadImage
+from agent.image_formats import check_image
 from apps.attestation.evidence import EvidenceError, GpuReference, Reason
 from apps.attestation.models import MakerRoot
 from apps.attestation.references import add_boot, add_gpu, add_roots
@@ -83,6 +85,15 @@ class ImageEntry(PublishedFile):
     runs_agent = serializers.BooleanField(default=True)
     description = serializers.CharField(max_length=500, allow_blank=True, required=False)
     login = serializers.CharField(max_length=32, allow_blank=True, required=False)
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        attrs = super().validate(attrs)
+        try:
+            if not Image.objects.filter(sha256=attrs["sha256"]).exists():
+                check_image(attrs["file"])
+        except BadImage as error:
+            raise serializers.ValidationError({"file": [f"{attrs['file']}: {error}"]}) from error
+        return attrs
 
 
 class FirmwareEntry(Body):

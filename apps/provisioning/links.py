@@ -13,7 +13,7 @@ TICKET_LIFE = timedelta(hours=4)
 
 def node_url() -> str:
     """How hosts reach gpufleet. BMCs are on another network, and use the same URL as people."""
-    return settings.NODE_URL or settings.PUBLIC_URL
+    return str(settings.NODE_URL or settings.PUBLIC_URL)
 
 
 def boot_loader_url(mac: str) -> str:
@@ -43,7 +43,7 @@ def image_url(image: Image) -> str:
 def firmware_url(build: FirmwareBuild) -> str:
     """A BMC sends no token, so the address itself is the permission."""
     ticket = _tickets().sign(str(build.pk))
-    return settings.PUBLIC_URL + reverse("firmware", args=[ticket, build.path.name])
+    return str(settings.PUBLIC_URL) + reverse("firmware", args=[ticket, build.path.name])
 
 
 def build_with_ticket(ticket: str) -> FirmwareBuild | None:

@@ -14,21 +14,24 @@ PROGRAMS = {
     "/usr/share/keyrings/debian-archive-keyring.gpg": "debian-archive-keyring",
 }
 _FOR_PEOPLE = ("/usr/share/doc/*", "/usr/share/man/*", "/usr/share/info/*", "/usr/share/locale/*")
+_LICENCES = "/usr/share/doc/*/copyright"
 # mmdebstrap copies these from the machine that it runs on.
-_FORGET_THE_BUILDER = 'rm -f "$1/etc/hostname" "$1/etc/resolv.conf"'
+_THE_BUILDERS = ("etc/hostname", "etc/resolv.conf")
 
 
 @dataclass(frozen=True)
 class Recipe:
     packages: Sequence[str]
     left_out: Sequence[str] = ()  # Patterns of files that dpkg does not unpack.
+    kept: Sequence[str] = ()  # Exceptions to those.
+    removed: Sequence[str] = ()  # Shell patterns of what is needed only while installing.
     hooks: Sequence[Path] = ()  # Scripts that run inside it, as its root.
     mirrors: Sequence[str] = ()  # Without any, Debian's own, with its security updates.
 
     @property
     def fingerprint(self) -> str:
         hooks = [hook.read_bytes() for hook in self.hooks]
-        parts = (SUITE, self.packages, self.left_out, hooks, self.mirrors)
+        parts = (SUITE, self.packages, self.left_out, self.kept, self.removed, hooks, self.mirrors)
         return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
 
@@ -38,12 +41,12 @@ def bootstrap(recipe: Recipe, tar: Path) -> None:
         *("mmdebstrap", "--variant=essential", "--format=tar", "--architectures=amd64"),
         f"--include={','.join(recipe.packages)}",
         *(f"--dpkgopt=path-exclude={pattern}" for pattern in (*_FOR_PEOPLE, *recipe.left_out)),
-        "--dpkgopt=path-include=/usr/share/doc/*/copyright",
+        *(f"--dpkgopt=path-include={pattern}" for pattern in (_LICENCES, *recipe.kept)),
         "--dpkgopt=force-unsafe-io",
         '--aptopt=Acquire::Retries "3"',
         *(option for hook in recipe.hooks for option in _hook_options(hook)),
-        f"--customize-hook={_FORGET_THE_BUILDER}",
-        *("--", SUITE, tar, *recipe.mirrors),
+        f'--customize-hook=cd "$1" && rm -rf {" ".join([*_THE_BUILDERS, *recipe.removed])}',
+        *("--", SUITE, str(tar), *recipe.mirrors),
     )
 
 

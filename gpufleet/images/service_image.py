@@ -24,9 +24,15 @@ PROGRAMS = {**debian.PROGRAMS, "objcopy": "binutils", "zstd": "zstd"}
 PACKAGES = (
     # The kernel's package insists on some maker of an initramfs. This one is the quickest.
     *("linux-image-amd64", "tiny-initramfs", "kmod"),
-    *("systemd", "udev", "systemd-boot-efi", "systemd-resolved", "iproute2", "ca-certificates"),
+    *("systemd", "udev", "systemd-boot-efi"),
     *("python3", "nvme-cli", "fdisk", "dosfstools", "mtools", "tpm2-tools"),
-    *("infiniband-diags", "ibverbs-providers", "openmpi-bin"),
+)
+FOR_A_RACK = (
+    "systemd-resolved",
+    "iproute2",
+    "infiniband-diags",
+    "ibverbs-providers",
+    "openmpi-bin",
 )
 _FILE_SYSTEMS = "afs btrfs ceph dlm ext4 f2fs gfs2 jfs nfs* nilfs2 ocfs2 reiserfs smb ubifs xfs"
 # Each boot downloads the image, so it goes without these. Leaving out nouveau also keeps the GPUs
@@ -61,7 +67,10 @@ def recipe(
     packages: Iterable[str] = (), hooks: Iterable[Path] = (), mirrors: Iterable[str] = ()
 ) -> debian.Recipe:
     modules = [f"/lib/modules/*/kernel/{folder}/*" for folder in UNWANTED_MODULES]
-    return debian.Recipe((*PACKAGES, *packages), modules, tuple(hooks), tuple(mirrors))
+    left_out = [*modules, "/lib/udev/hwdb.d/*"]
+    return debian.Recipe(
+        (*PACKAGES, *FOR_A_RACK, *packages), left_out, hooks=[*hooks], mirrors=[*mirrors]
+    )
 
 
 def debian_layer(wanted: debian.Recipe, cache: Path) -> Path:
@@ -102,7 +111,7 @@ def assemble(layer: Path, image: Path, overlay: Iterable[Entry] = ()) -> Measure
 
 
 def _compress(tar: Path, layer: Path) -> None:
-    command = ["zstd", "-9", "-T0", "-q", "-o", str(layer / SYSTEM)]
+    command = ["zstd", "-16", "-T0", "-q", "-o", str(layer / SYSTEM)]
     with tarfile.open(tar) as system, subprocess.Popen(command, stdin=subprocess.PIPE) as zstd:
         assert zstd.stdin
         initramfs.write(_setting_parts_aside(initramfs.from_tar(system), layer), zstd.stdin)

@@ -30,6 +30,9 @@ AFTER_THE_DRIVERS = """\
 [Unit]
 Wants=systemd-udev-settle.service
 After=systemd-udev-settle.service
+
+[Service]
+SyslogLevel=notice
 """
 # There is no login, so the BMC's serial console is where an operator sees what went wrong.
 LOG_TO_THE_SERIAL_PORT = """\
@@ -37,8 +40,15 @@ LOG_TO_THE_SERIAL_PORT = """\
 Storage=volatile
 ForwardToConsole=yes
 TTYPath=/dev/ttyS0
+MaxLevelConsole=notice
 """
-NOT_STARTED = ("getty.target", "timers.target", "systemd-firstboot.service", "ldconfig.service")
+NOT_STARTED = (
+    *("getty.target", "timers.target", "systemd-firstboot.service", "systemd-logind.service"),
+    *("ldconfig.service", "systemd-hwdb-update.service", "systemd-journal-catalog-update.service"),
+    "systemd-binfmt.service",
+    # These would attach storage that the firmware's settings name, and a tenant can change those.
+    *("nvmf-autoconnect.service", "nvmefc-boot-connections.service"),
+)
 
 
 def entries() -> Iterator[Entry]:

@@ -6,13 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from gpufleet.images import service_image, tools
-from gpufleet.lab import simulated_gpus, tenant_image
+from gpufleet.lab import lean_system, simulated_gpus, tenant_image
 from gpufleet.stack.programs import cache_directory
 
 
 def supply_service_image(directory: Path) -> None:
     """Our layer is made at each start, so that the machine runs the agent as it is now."""
-    layer = service_image.debian_layer(service_image.recipe(), cache_directory())
+    layer = service_image.debian_layer(lean_system.recipe(), cache_directory())
     service_image.assemble(layer, directory / "service.efi", simulated_gpus.files())
     tools.run(sys.executable, "-m", "simulators.lab", directory)
 

@@ -45,7 +45,7 @@ class LabBlueprint(Blueprint):
     def host_address(self) -> str:
         """Its ports are fixed, so each lab on a machine needs a loopback address of its own."""
         subnet, host = self.secret("address")[:2]
-        return f"127.3.{subnet}.{host % 254 + 1}"
+        return f"127.4.{subnet}.{host % 254 + 1}"
 
 
 class LabHost(Host):

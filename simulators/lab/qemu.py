@@ -15,7 +15,7 @@ from simulators.lab.parts import VirtualParts
 
 FIRMWARE = Path("/usr/share/OVMF/OVMF_CODE_4M.fd")
 IPXE_ROM = Path("/usr/lib/ipxe/qemu/efi-virtio.rom")
-IMPLANT_ROM = Path("/usr/lib/ipxe/qemu/efi-e1000.rom")
+IMPLANT_ROM = Path("/usr/lib/ipxe/qemu/efi-e1000.rom")  # Any code that firmware will run.
 # These exist only inside QEMU's own network.
 CONTROL_PLANE_ADDRESS = "10.0.2.100"
 CONTROL_PLANE_URL = f"http://{CONTROL_PLANE_ADDRESS}"
@@ -82,7 +82,9 @@ def command_line(setup: Setup, tpm_socket: int) -> Sequence[str]:
     drive = "if=none,format=raw,discard=unmap,detect-zeroes=unmap"
     nic = f"virtio-net-pci,netdev=lab,mac={blueprint.mac},romfile={IPXE_ROM}"
     options = [
-        "-machine q35,smm=off -accel tcg -cpu qemu64 -smp 1 -m 1536",
+        "-machine q35,smm=off -accel tcg -smp 1 -m 1536",
+        # Linux knows that this Atom does not speculate, and skips defences that emulate slowly.
+        "-cpu qemu64,vendor=GenuineIntel,family=6,model=28",
         "-nodefaults -no-user-config -display none -no-reboot -qmp stdio",
         "-boot menu=on,splash-time=0,strict=on",
         f"-smbios type=1,serial={blueprint.serial}",
@@ -97,7 +99,7 @@ def command_line(setup: Setup, tpm_socket: int) -> Sequence[str]:
         f"-drive {drive},id=sata,file={parts.disks['sata'].name}",
         f"-device ide-hd,drive=sata,serial={sata_serial}",
         "-device virtio-rng-pci",
-        f"-device e1000,romfile={IMPLANT_ROM}" if setup.implant else "",
+        f"-device pci-testdev,romfile={IMPLANT_ROM}" if setup.implant else "",
     ]
     return ["qemu-system-x86_64", *" ".join(options).split(), "-netdev", ",".join(_network(setup))]
 
@@ -105,7 +107,7 @@ def command_line(setup: Setup, tpm_socket: int) -> Sequence[str]:
 def _network(setup: Setup) -> Iterator[str]:
     """With `restrict`, the guest reaches what is forwarded here and nothing else."""
     blueprint = setup.blueprint
-    yield f"user,id=lab,restrict=on,ipv6=off,hostname={blueprint.name}"
+    yield f"user,id=lab,restrict=on,hostname={blueprint.name}"
     yield f"bootfile={CONTROL_PLANE_URL}/boot/{blueprint.mac}.ipxe"
     for inside, url in {
         CONTROL_PLANE_ADDRESS: setup.control_url,

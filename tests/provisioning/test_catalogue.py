@@ -1,3 +1,4 @@
+import gzip
 import hashlib
 import io
 import json
@@ -66,3 +67,12 @@ def test_a_file_is_loaded_only_if_it_has_the_stated_checksum(db, tmp_path, field
     load(right.upper())
     load(right)
     assert kind.objects.get().sha256 == right
+
+
+def test_an_image_that_no_deploy_could_read_is_refused_at_once(db, tmp_path):
+    (tmp_path / "os.img").write_bytes(gzip.compress(b"a disk"))
+    file = tmp_path / "catalogue.json"
+    file.write_text(json.dumps({"images": [{"name": "os", "file": "os.img"}]}))
+    with pytest.raises(BadInput, match=r"os\.img: .*`gunzip"):
+        call_command("load_catalogue", file, stdout=io.StringIO())
+    assert not Image.objects.exists()

@@ -6,6 +6,10 @@ import psutil
 import pytest
 
 from simulators.bmc import PERSONALITIES
+from simulators.clock import InstantClock
+from simulators.network_boot import StaysInFirmware, network_boot
+from simulators.site import Site
+from simulators.uptime import Uptime
 from tests.agent.stand_in import eventually, running_control_plane
 
 QUOTE = {"nonce": "AAAA", "tenant_nonce": "", "pcrs": [0, 4]}
@@ -56,17 +60,16 @@ def test_a_boot_script_that_exits_leads_to_the_disk(hall, plane):
     hall.start()
     hall.boot()
     hall.deploy()
-    plane.boot_command = "exit"
+    plane.boot_command = "exit 1"
     hall.boot_service_image()
     assert hall.token == "report-token"
 
 
-def test_a_boot_script_can_switch_the_host_off(hall, plane):
-    hall.start()
-    plane.boot_command = "poweroff || shell"
-    hall.reset("On")
-    eventually(lambda: hall.truth()["power"] == "off")
-    assert (hall.truth()["resets"], plane.check_ins) == (1, [])
+@pytest.mark.parametrize("script", ["exit", "poweroff ||\n:wait\ngoto wait"])
+def test_other_scripts_leave_the_host_in_its_firmware_as_in_the_lab(plane, script):
+    plane.boot_command = script
+    with pytest.raises(StaysInFirmware):
+        network_boot(Site(InstantClock(), plane.url), "02:67:70:00:00:01", Uptime(InstantClock()))
 
 
 def test_a_network_boot_waits_out_an_outage(hall, plane):

@@ -78,7 +78,7 @@ def test_wrong_firmware_is_refused(host, image):
 
 
 def test_an_idle_host_draws_what_a_real_one_does(host, plane):
-    plane.boot_command = "exit"
+    plane.boot_command = "exit 1"
     host.power_on(None)
     assert host.power_watts == 1950
 

@@ -1,0 +1,92 @@
+"""`gpufleet lab`, and what an operator, a tenant and a bystander can do with its machine."""
+
+import json
+import os
+import subprocess
+import time
+
+from simulators.lab.parts import VirtualParts, written
+from simulators.lab.qemu import SSH_PORT
+from tests.demo import GPUFLEET, Demo
+from tests.end_to_end.api import operator_of
+
+NAME = "node-0002"
+PATIENCE_SECONDS = 900
+AT_REST = ("available", "allocated", "quarantined", "maintenance")
+
+
+class Lab(Demo):
+    command = "lab"
+    start_seconds = PATIENCE_SECONDS
+
+    def __init__(self):
+        super().__init__("--nodes", 1, "--bare")
+        self.parts = VirtualParts(self.state_dir / "simulator/hosts" / NAME)
+        self._began_at = time.monotonic()
+
+    def __exit__(self, *error):
+        if error and error[0] and self.parts.console.exists():
+            print(self.parts.console.read_text(errors="replace")[-8000:])
+        super().__exit__()
+
+    def tell(self, news):
+        print(f"{time.monotonic() - self._began_at:4.0f} s  {news}", flush=True)
+
+    def run(self, *words):
+        environment = {**os.environ, "GPUFLEET_STATE_DIR": str(self.state_dir)}
+        return subprocess.run([*GPUFLEET, *words], env=environment, capture_output=True, text=True)
+
+    def wait_for(self, condition, what):
+        def at_leisure():
+            time.sleep(0.9)  # The machine needs the CPU more.
+            return condition()
+
+        found = self.wait_until(at_leisure, what, seconds=PATIENCE_SECONDS)
+        self.tell(what)
+        return found
+
+    def node_at_rest(self, name=NAME, *, leaving=""):
+        def node_if_at_rest():
+            node = operator_of(self).get(f"nodes/{name}/")
+            return node["state"] in AT_REST and node["state"] != leaving and node
+
+        return self.wait_for(node_if_at_rest, f"{name} at rest")
+
+    def load_service_image(self, content):
+        (self.directory / "service.efi").write_bytes(content)
+        (self.directory / "catalogue.json").write_text(json.dumps({"service_image": "service.efi"}))
+        loading = self.run("load_catalogue", self.directory / "catalogue.json")
+        assert loading.returncode == 0, loading.stderr
+
+    def disks_with(self, marker):
+        return {
+            bus
+            for bus, disk in self.parts.disks.items()
+            if any(marker.encode() in chunk for chunk in written(disk))
+        }
+
+
+class Ssh:
+    def __init__(self, directory, name):
+        self.key = directory / name
+        subprocess.run(["ssh-keygen", "-qt", "ed25519", "-N", "", "-f", self.key], check=True)
+        self.public_key = self.key.with_suffix(".pub").read_text().strip()
+
+    def attempt(self, address, command):
+        options = "BatchMode=yes IdentitiesOnly=yes StrictHostKeyChecking=no ConnectTimeout=20"
+        return subprocess.run(
+            [
+                *("ssh", "-F", "/dev/null", "-i", self.key, "-p", str(SSH_PORT)),
+                *(f"-o{option}" for option in options.split()),
+                *("-oUserKnownHostsFile=/dev/null", f"debian@{address}", command),
+            ],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=120,
+        )
+
+    def __call__(self, address, command):
+        ending = self.attempt(address, command)
+        assert ending.returncode == 0, ending.stderr
+        return ending.stdout.strip()
