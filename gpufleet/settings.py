@@ -26,6 +26,7 @@ DEMO = env.bool("GPUFLEET_DEMO", default=False)
 ACCEPT_SIMULATED_EVIDENCE = CLOCK_CAN_BE_SET = DEMO
 PUBLIC_URL = env.str("GPUFLEET_URL", default="http://127.0.0.1:8000").rstrip("/")
 NODE_URL = env.str("GPUFLEET_NODE_URL", default="").rstrip("/")
+REPORT_URL = env.str("GPUFLEET_REPORT_URL", default="").rstrip("/")
 REDIS_URL = env.str("REDIS_URL", default="")
 MONITORING_TOKEN = env.str("GPUFLEET_MONITORING_TOKEN", default="")
 MEDIA_ROOT = Path(env.str("GPUFLEET_STATE_DIR", default=".")).resolve() / "files"
@@ -64,7 +65,7 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 ALLOWED_HOSTS = [
     urlsplit(PUBLIC_URL).hostname,
-    urlsplit(NODE_URL or PUBLIC_URL).hostname,
+    *(urlsplit(url).hostname for url in (NODE_URL, REPORT_URL) if url),
     "127.0.0.1",
     "localhost",
     "[::1]",

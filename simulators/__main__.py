@@ -46,6 +46,7 @@ def _parse_options() -> HallOptions:
     parser.add_argument(
         "--lab", type=Path, metavar="DIR", help="adds a QEMU machine, from its images"
     )
+    parser.add_argument("--machines", type=int, default=1, help="QEMU machines, with --lab")
     given = parser.parse_args()
     clock_token = os.environ.get("GPUFLEET_CLOCK_TOKEN", "")
     if not 1 <= given.nodes <= MAX_NODES:
@@ -59,7 +60,14 @@ def _parse_options() -> HallOptions:
     control_url = given.control_url.rstrip("/")
     lab = Supplies(given.lab) if given.lab else None
     return HallOptions(
-        given.state_dir, given.port, given.nodes, control_url, given.instant, clock_token, lab
+        given.state_dir,
+        given.port,
+        given.nodes,
+        control_url,
+        given.instant,
+        clock_token,
+        lab,
+        given.machines if lab else 0,
     )
 
 

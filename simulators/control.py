@@ -151,6 +151,8 @@ def _inject(host: Host, fault: Mapping[str, Any]) -> None:
     kind = fields.choice(fault, "kind", FAULT_KINDS)
     if unknown := sorted(set(fault) - {"kind", *FAULT_KINDS[kind]}):
         raise HttpError(400, f'A fault of kind {kind} has no field "{unknown[0]}".')
+    if kind in host.IMPOSSIBLE_FAULTS:
+        raise HttpError(409, f"{host.name} is a real system, in which {kind} cannot be simulated.")
     gpu = fields.integer(fault, "gpu", range(len(GPU_SLOTS)), default=0)
     disk = fields.integer(fault, "disk", range(DISKS), default=1)
     try:

@@ -37,6 +37,7 @@ class HallOptions:
     instant: bool
     clock_token: str = field(repr=False)
     lab: Supplies | None = None
+    machines: int = 0
 
 
 def open_hall(options: HallOptions) -> Listeners:
@@ -49,12 +50,8 @@ def open_hall(options: HallOptions) -> Listeners:
     weather.start()
     clock = InstantClock() if options.instant else fleet_clock
     site = Site(clock, options.control_url, [*former_urls, qemu.CONTROL_PLANE_URL])
-    blueprints = [_blueprint(n, options.port, seed) for n in range(1, options.nodes + 1)]
-    hosts = [Host(plan, site, options.state_dir / "hosts" / plan.name) for plan in blueprints]
-    if options.lab:
-        plan: Blueprint = LabBlueprint(options.nodes + 1, lab.PROFILE, lab.MODEL, options.port, seed)
-        blueprints.append(plan)
-        hosts.append(LabHost(plan, site, options.state_dir / "hosts" / plan.name))
+    hosts = [_host(n, options, seed, site) for n in range(1, options.nodes + options.machines + 1)]
+    blueprints = [host.blueprint for host in hosts]
 
     listeners = Listeners()
     for plan, host in zip(blueprints, hosts, strict=True):
@@ -88,6 +85,15 @@ def _recall(options: HallOptions) -> tuple[bytes, list[str]]:
     hall["control_urls"] = sorted({*hall["control_urls"], options.control_url})
     store.save(path, hall)
     return bytes.fromhex(hall["seed"]), hall["control_urls"]
+
+
+def _host(number: int, options: HallOptions, seed: bytes, site: Site) -> Host:
+    """The lab's machines come after the simulated servers."""
+    if number <= options.nodes:
+        kind, blueprint = Host, _blueprint(number, options.port, seed)
+    else:
+        kind, blueprint = LabHost, LabBlueprint(number, lab.PROFILE, lab.MODEL, options.port, seed)
+    return kind(blueprint, site, options.state_dir / "hosts" / blueprint.name)
 
 
 def _blueprint(number: int, port: int, seed: bytes) -> Blueprint:

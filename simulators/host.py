@@ -2,7 +2,7 @@
 
 import shutil
 import threading
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -31,6 +31,8 @@ class HostIsOff(Exception):
 
 
 class Host(Parts):
+    IMPOSSIBLE_FAULTS: Collection[str] = ()
+
     def __init__(self, blueprint: Blueprint, site: Site, directory: Path) -> None:
         super().__init__(blueprint, directory)
         self.inlet = Inlet()
@@ -51,9 +53,13 @@ class Host(Parts):
             return self.inlet.celsius
         return max(map(boot.gpus.celsius, boot.gpus.installed))
 
+    @property
+    def _runs_a_system(self) -> bool:
+        return self._state.system is not None
+
     def gpu_celsius(self, index: int) -> int | None:
         """None unless a running system can see that GPU."""
-        if not (boot := self._boot) or not self._state.system:
+        if not (boot := self._boot) or not self._runs_a_system:
             return None
         return next(
             (boot.gpus.celsius(g) for g in boot.gpus.on_the_bus() if g.index == index), None
@@ -134,7 +140,7 @@ class Host(Parts):
     def raise_xid_at_every_boot(self, code: int, gpu: int) -> None:
         with self._changing() as state:
             state.faults.xid_at_boot[GPU_SLOTS[gpu]] = code
-            if state.system:
+            if self._runs_a_system:
                 self._running().raise_xid(code, GPU_SLOTS[gpu])
 
     def _running(self) -> Powered:

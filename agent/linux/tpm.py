@@ -10,6 +10,9 @@ from agent.linux.programs import ProgramFailed, output_of
 CREDENTIAL_FILE_HEADER = bytes.fromhex("badcc0de00000001")
 LIMIT_SECONDS = 300  # A discrete TPM can take minutes to derive an RSA key.
 _SHA256_BYTES = 32
+# Without `noda`, each power cut after the key's use counts as a wrong password, and every boot of
+# the service image ends in one. Enough of them, or a tenant's guesses, would lock the key.
+_ATTESTATION_KEY = "fixedtpm|fixedparent|sensitivedataorigin|userwithauth|restricted|sign|noda"
 # Where the TCG has makers store the certificates of the RSA-2048 and the P-256 endorsement key.
 CERTIFICATE_INDEXES = {"rsa": "0x1c00002", "ecc": "0x1c0000a"}
 
@@ -87,10 +90,9 @@ class ToolsTpm:
             return
         self._directory.mkdir(0o700, parents=True, exist_ok=True)
         self._run(f"createek -c ek.ctx -u ek.pub -G {kinds.endorsement}")
-        self._run(
-            "createak -C ek.ctx -c ak.ctx -u ak.pub"
-            f" -G {kinds.attestation} -s {kinds.scheme} -g {kinds.digest}"
-        )
+        key = f"{kinds.attestation}:{kinds.scheme}-{kinds.digest}:null"
+        self._run(f"createprimary -C e -c ak.ctx -G {key} -a {_ATTESTATION_KEY}")
+        self._run("readpublic -c ak.ctx -o ak.pub")
         made.touch()
 
     def _run(self, command: str) -> str:

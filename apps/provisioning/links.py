@@ -12,8 +12,13 @@ TICKET_LIFE = timedelta(hours=4)
 
 
 def node_url() -> str:
-    """How hosts reach gpufleet. BMCs are on another network, and use the same URL as people."""
+    """How the provisioning network reaches gpufleet. BMCs use the same URL as people."""
     return str(settings.NODE_URL or settings.PUBLIC_URL)
+
+
+def report_url() -> str:
+    """How a tenant's system reaches gpufleet, from outside the provisioning network."""
+    return str(settings.REPORT_URL or settings.PUBLIC_URL)
 
 
 def boot_loader_url(mac: str) -> str:

@@ -21,7 +21,8 @@ OWN_NAMES_KEPT_SECONDS = 300
 
 def site_fence() -> Fence:
     site = Site.load()
-    urls = [settings.PUBLIC_URL, settings.NODE_URL, settings.REDIS_URL, site.network_url]
+    urls = [settings.PUBLIC_URL, settings.NODE_URL, settings.REPORT_URL, settings.REDIS_URL]
+    urls.append(site.network_url)
     urls += BmcAccount.objects.values_list("url", flat=True)
     hosts = {urlsplit(url).hostname for url in urls} | {settings.DATABASES["default"].get("HOST")}
     hosts |= set(Node.objects.values_list("address", flat=True))

@@ -1,9 +1,8 @@
 """A Debian system in a tar file, which mmdebstrap makes from Debian's packages."""
 
-import hashlib
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gpufleet.images import tools
@@ -29,10 +28,10 @@ class Recipe:
     mirrors: Sequence[str] = ()  # Without any, Debian's own, with its security updates.
 
     @property
-    def fingerprint(self) -> str:
+    def ingredients(self) -> object:
+        """All that decides the result, but for the state of Debian's archive."""
         hooks = [hook.read_bytes() for hook in self.hooks]
-        parts = (SUITE, self.packages, self.left_out, self.kept, self.removed, hooks, self.mirrors)
-        return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
+        return replace(self, hooks=()), hooks, Path(__file__).read_bytes()
 
 
 def bootstrap(recipe: Recipe, tar: Path) -> None:

@@ -7,8 +7,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO, Self
 
-# A directory by one of these names would take the link's place, and with it the whole system.
-_LINKS_INTO_USR = ("bin/", "sbin/", "lib/", "lib64/")
 _LINK = stat.S_IFLNK | 0o777
 
 
@@ -54,8 +52,6 @@ def from_directory(directory: Path) -> Iterator[Entry]:
     """Files and links, as root's. Only whether a file can be run is kept of its rights."""
     for path in sorted(directory.rglob("*")):
         name = path.relative_to(directory).as_posix()
-        if name.startswith(_LINKS_INTO_USR):
-            name = f"usr/{name}"
         if path.is_symlink():
             yield Entry.link(name, str(path.readlink()))
         elif path.is_file():
@@ -63,9 +59,9 @@ def from_directory(directory: Path) -> Iterator[Entry]:
             yield Entry(name, stat.S_IFREG | rights, path.read_bytes())
 
 
-def with_directories(entries: Iterable[Entry]) -> Iterator[Entry]:
-    """The kernel drops a file whose directory is not there."""
-    made = {"."}
+def with_directories(entries: Iterable[Entry], existing: Iterable[str]) -> Iterator[Entry]:
+    """The kernel drops a file whose directory is missing, and lets a directory replace a link."""
+    made = {".", *existing}
     for entry in entries:
         for parent in map(str, reversed(Path(entry.path).parents)):
             if parent not in made:

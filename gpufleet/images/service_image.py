@@ -5,6 +5,7 @@ It has two layers. Debian's takes minutes to make, and can be kept. Ours takes a
 
 import hashlib
 import io
+import json
 import stat
 import subprocess
 import tarfile
@@ -18,6 +19,7 @@ from tempfile import TemporaryDirectory
 from agent import installation
 from gpufleet.images import debian, efi, initramfs, system_files, tools
 from gpufleet.images.agent_archive import build_archive
+from gpufleet.images.cache import kept
 from gpufleet.images.initramfs import Entry
 
 PROGRAMS = {**debian.PROGRAMS, "objcopy": "binutils", "zstd": "zstd"}
@@ -51,7 +53,7 @@ PARTS = {
     "os-release": "usr/lib/os-release",
     "packages": "var/lib/dpkg/status",
 }
-SYSTEM = "system.cpio.zst"
+SYSTEM, FOLDERS = "system.cpio.zst", "folders.json"
 
 
 @dataclass(frozen=True)
@@ -74,23 +76,22 @@ def recipe(
 
 
 def debian_layer(wanted: debian.Recipe, cache: Path) -> Path:
-    """A directory with the system and its PARTS, which is made unless the cache has it."""
-    layer = cache / f"service-image-{wanted.fingerprint}"
-    if not layer.is_dir():
-        cache.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=cache) as name:
-            tar, draft = Path(name, "system.tar"), Path(name, "layer")
-            debian.bootstrap(wanted, tar)
-            draft.mkdir()
-            _compress(tar, draft)
-            draft.rename(layer)
-    return layer
+    """A directory with the system, its PARTS and the list of its FOLDERS."""
+
+    def build(layer: Path) -> None:
+        tar = layer / "system.tar"
+        debian.bootstrap(wanted, tar)
+        _compress(tar, layer)
+        tar.unlink()
+
+    return kept(cache, "service-image", (wanted.ingredients, PARTS, SYSTEM, FOLDERS), build)
 
 
 def assemble(layer: Path, image: Path, overlay: Iterable[Entry] = ()) -> Measurements:
     agent, ours = build_archive(), io.BytesIO()
     program = Entry(str(installation.PROGRAM.relative_to("/")), stat.S_IFREG | 0o755, agent)
-    initramfs.write(initramfs.with_directories([program, *system_files.entries(), *overlay]), ours)
+    files, folders = [program, *system_files.entries(), *overlay], (layer / FOLDERS).read_bytes()
+    initramfs.write(initramfs.with_directories(files, json.loads(folders)), ours)
     with TemporaryDirectory(dir=image.parent) as name:
         initrd, draft = Path(name, "initrd"), Path(name, image.name)
         initrd.write_bytes(initramfs.aligned((layer / SYSTEM).read_bytes()) + ours.getvalue())
@@ -115,6 +116,8 @@ def _compress(tar: Path, layer: Path) -> None:
     with tarfile.open(tar) as system, subprocess.Popen(command, stdin=subprocess.PIPE) as zstd:
         assert zstd.stdin
         initramfs.write(_setting_parts_aside(initramfs.from_tar(system), layer), zstd.stdin)
+        folders = [each.name.removeprefix("./") for each in system if each.isdir() or each.issym()]
+        (layer / FOLDERS).write_text(json.dumps(folders))
     if zstd.returncode:
         raise tools.BuildFailed(f"zstd failed. Check the free space in {layer.parent}.")
 

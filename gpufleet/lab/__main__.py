@@ -12,13 +12,13 @@ from gpufleet.stack.programs import cache_directory
 
 def supply_service_image(directory: Path) -> None:
     """Our layer is made at each start, so that the machine runs the agent as it is now."""
-    layer = service_image.debian_layer(lean_system.recipe(), cache_directory())
+    layer = service_image.debian_layer(lean_system.recipe(), cache_directory() / "lab")
     service_image.assemble(layer, directory / "service.efi", simulated_gpus.files())
     tools.run(sys.executable, "-m", "simulators.lab", directory)
 
 
 def supply_tenant_image(directory: Path) -> None:
-    shutil.copyfile(tenant_image.build(cache_directory()), directory / "debian-12.qcow2")
+    shutil.copyfile(tenant_image.build(cache_directory() / "lab"), directory / "debian-12.qcow2")
 
 
 if __name__ == "__main__":

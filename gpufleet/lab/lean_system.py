@@ -8,7 +8,7 @@ from dataclasses import replace
 from gpufleet.images import debian, service_image
 
 MODULES = """
-    nvme nvme-core ahci libahci libata sd_mod scsi_mod scsi_common t10-pi crc64* crc-t10dif
+    nvme nvme-core sd_mod scsi_mod scsi_common t10-pi crc64* crc-t10dif
     crct10dif_* virtio* net_failover failover rng-core efivarfs autofs4
 """
 UNUSED = """

@@ -5,6 +5,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from gpufleet.images import debian, tools
+from gpufleet.images.cache import kept
 from gpufleet.images.initramfs import Entry
 from gpufleet.lab import simulated_gpus
 
@@ -18,7 +19,7 @@ PROGRAMS = {
     "sfdisk": "fdisk",
 }
 PACKAGES = (
-    *("linux-image-cloud-amd64", "initramfs-tools", "zstd", "systemd-boot-efi"),
+    *("linux-image-cloud-amd64", "tiny-initramfs", "systemd-boot-efi"),
     *("systemd-sysv", "udev", "dbus", "e2fsprogs", "cloud-init", "openssh-server", "sudo"),
 )
 SET_UP = """\
@@ -30,8 +31,7 @@ rm /etc/ssh/ssh_host_*
 cat > /etc/cloud/cloud.cfg.d/lab.cfg <<END
 datasource_list: [NoCloud]
 ssh_genkeytypes: [ed25519]
-apt: {preserve_sources_list: true}
-locale: false
+cloud_config_modules: [set-passwords, runcmd]
 system_info: {network: {renderers: [networkd]}}
 END
 systemctl enable systemd-networkd
@@ -44,11 +44,10 @@ mkdir root && tar -xf system.tar -C root
 mkdir -p esp/EFI/BOOT esp/loader/entries
 cp root/usr/lib/systemd/boot/efi/systemd-bootx64.efi esp/EFI/BOOT/BOOTX64.EFI
 cp root/boot/vmlinuz-* esp/linux
-cp root/boot/initrd.img-* esp/initrd
-printf 'linux /linux\\ninitrd /initrd\\noptions root=LABEL=root rw quiet console=ttyS0\\n' \\
+printf 'linux /linux\\noptions root=PARTLABEL=root rootwait rw quiet console=ttyS0\\n' \\
     > esp/loader/entries/debian.conf
 truncate -s 1G disk.raw
-printf 'label: gpt\\nstart=1MiB, size=64MiB, type=uefi\\nsize=950MiB, type=linux\\n' |
+printf 'label: gpt\\nstart=1MiB, size=64MiB, type=uefi\\nsize=950MiB, type=linux, name=root\\n' |
     sfdisk disk.raw
 mkfs.vfat -F 16 --offset 2048 disk.raw 65536
 mcopy -s -i disk.raw@@1M esp/* ::
@@ -59,17 +58,18 @@ qemu-img convert -f raw -O qcow2 disk.raw disk.qcow2
 
 def build(cache: Path) -> Path:
     """Returns the qcow2 file in the cache."""
-    cache.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=cache) as name:
-        hook = Path(name, "set-up")
-        hook.write_text(SET_UP + "".join(map(_installing, simulated_gpus.files())))
-        recipe = debian.Recipe(PACKAGES, hooks=[hook])
-        image = cache / f"tenant-image-{recipe.fingerprint}.qcow2"
-        if not image.exists():
+    set_up = SET_UP + "".join(map(_installing, simulated_gpus.files()))
+
+    def make(directory: Path) -> None:
+        with TemporaryDirectory(dir=directory) as name:
+            Path(name, "set-up").write_text(set_up)
+            recipe = debian.Recipe(PACKAGES, hooks=[Path(name, "set-up")])
             debian.bootstrap(recipe, Path(name, "system.tar"))
             tools.run("fakeroot", "sh", "-c", MAKE_DISK, "sh", name)
-            Path(name, "disk.qcow2").replace(image)
-    return image
+            Path(name, "disk.qcow2").rename(directory / "disk.qcow2")
+
+    made_from = (debian.Recipe(PACKAGES).ingredients, set_up, MAKE_DISK)
+    return kept(cache, "tenant-image", made_from, make) / "disk.qcow2"
 
 
 def _installing(file: Entry) -> str:

@@ -44,7 +44,7 @@ def launch(options: Options) -> None:
 
 def _checked_record(options: Options, state: StateDirectory) -> Record:
     if options.demo:
-        record = Record.for_demo(state, options.demo.nodes, lab=options.demo.lab)
+        record = Record.for_demo(state, options.demo.nodes, options.demo.lab, options.demo.machines)
     else:
         record = Record.for_real_servers(state, options.secret_key)
     port = options.port or record.ports["web"]
@@ -86,6 +86,7 @@ class Stack:
             "GPUFLEET_STATE_DIR": str(state.path),
             "GPUFLEET_URL": self.private_url,
             "GPUFLEET_NODE_URL": options.node_url,
+            "GPUFLEET_REPORT_URL": options.report_url,
             "GPUFLEET_SECRET_KEY": record.secret_key,
             "GPUFLEET_MONITORING_TOKEN": record.monitoring_token,
             "GPUFLEET_ALLOWED_HOSTS": _allowed_hosts(direct_url),

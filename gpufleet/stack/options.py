@@ -21,6 +21,7 @@ class DemoOptions:
     chaos: bool = True
     public: bool = False
     lab: bool = False
+    machines: int | None = None  # Of the lab.
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class Options:
     live_feeds: bool = False
     url: str = ""
     node_url: str = ""
+    report_url: str = ""
     demo: DemoOptions | None = None
     database_url: str = field(default="", repr=False)
     redis_url: str = field(default="", repr=False)

@@ -36,23 +36,35 @@ class Record:
     postgres_password: str = field(default_factory=_secret)
     redis_password: str = field(default_factory=_secret)
     ports: dict[str, int] = field(default_factory=lambda: {"web": DEFAULT_PORT})
-    lab: bool = False
+    lab_machines: int = 0
 
     @classmethod
-    def for_demo(cls, state: StateDirectory, nodes: int | None, *, lab: bool = False) -> Self:
+    def for_demo(
+        cls,
+        state: StateDirectory,
+        nodes: int | None,
+        lab: bool = False,
+        machines: int | None = None,
+    ) -> Self:
         record = cls._load(state)
         if record is None:
             nodes = nodes or (DEFAULT_LAB_NODES if lab else DEFAULT_NODES)
-            return cls(nodes, {name: _token() for name in DEMO_TENANTS}, lab=lab)
+            tokens = {name: _token() for name in DEMO_TENANTS}
+            return cls(nodes, tokens, lab_machines=machines or int(lab))
         if not record.simulated_nodes:
             raise BadOption(
                 f"{state.path} holds a fleet of real servers. "
                 "Give the demo another directory with --state-dir."
             )
-        if record.lab != lab:
+        if bool(record.lab_machines) != lab:
             raise BadOption(
-                f"{state.path} belongs to `gpufleet {'lab' if record.lab else 'demo'}`. "
+                f"{state.path} belongs to `gpufleet {'demo' if lab else 'lab'}`. "
                 "Choose another directory with --state-dir."
+            )
+        if machines not in (None, record.lab_machines):
+            raise BadOption(
+                f"{state.path} holds a lab with --machines {record.lab_machines}. "
+                "Leave out that option, or choose another directory with --state-dir."
             )
         if nodes not in (None, record.simulated_nodes):
             raise BadOption(

@@ -67,7 +67,7 @@ def simulator(
         f"--control-url={control_url}",
         f"--state-dir={state.simulator}",
         *(["--instant"] if demo.instant else []),
-        *([f"--lab={state.lab}"] if demo.lab else []),
+        *([f"--lab={state.lab}", f"--machines={record.lab_machines}"] if demo.lab else []),
         environment={"GPUFLEET_CLOCK_TOKEN": record.operator_token},
     )
     is_ready = partial(_answers, f"{http_url(LOOPBACK, port)}/healthz")

@@ -113,18 +113,21 @@ class Settling:
         self._report(f"The hall has settled after {time.monotonic() - started_at:.0f} s: {summary}")
 
     def _settle_lab(self, progress: Progress) -> None:
-        started_at, name = time.monotonic(), self._nodes()[-1]["name"]
-        console = self._state.simulator / "hosts" / name / "console.log"
-        self._report(f"Provisioning {name}, the QEMU machine. Its console is {console}")
-        # A pod of one has no node to spare, and nobody wants to wait an hour for it.
+        started_at = time.monotonic()
+        names = tuple(node["name"] for node in self._nodes()[-self._record.lab_machines :])
+        for name in names:
+            console = self._state.simulator / "hosts" / name / "console.log"
+            self._report(f"Provisioning {name}, a QEMU machine. Its console is {console}")
+        # So small a pod has no node to spare, and nobody wants to wait an hour for one.
         self._call("PATCH", "site/", {"spares_per_pod": 0, "turnaround_minutes": 0})
-        self._provision(Plan((name,), ()))
+        self._provision(Plan(names, ()))
         self._wait_for_nodes()
         progress.settled = True
         self._save(progress)
-        node = self._call("GET", f"nodes/{name}/")
         seconds = time.monotonic() - started_at
-        self._report(f"{name} is {node['state']} after {seconds:.0f} s. {node['cause']}".strip())
+        for node in self._nodes()[-len(names) :]:
+            outcome = f"{node['name']} is {node['state']} after {seconds:.0f} s. {node['cause']}"
+            self._report(outcome.strip())
 
     def _switch_random_faults(self, progress: Progress, enabled: bool) -> None:
         simulator = http_url(LOOPBACK, self._record.ports["simulator"])

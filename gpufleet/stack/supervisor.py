@@ -95,6 +95,7 @@ class Supervisor:
             while process.poll() is None:
                 self._pause()
         finally:
+            _ask_to_end(process)
             _kill(process)
         if process.returncode:
             raise self._failure(name, describe_end(process))
@@ -158,6 +159,14 @@ class Supervisor:
                     asked_at + running.service.stop_grace_seconds - time.monotonic()
                 )
             _kill(running.process)
+
+
+def _ask_to_end(process: Process) -> None:
+    """With all that it started, so that a build can remove its scratch files."""
+    if process.poll() is None:
+        os.killpg(process.pid, signal.SIGTERM)
+        with suppress(subprocess.TimeoutExpired):
+            process.wait(1)
 
 
 def _kill(process: Process) -> None:

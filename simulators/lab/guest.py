@@ -22,6 +22,7 @@ from agent.uplink import NETWORK_ERRORS, direct_network
 
 BUS_ADDRESS = "10.0.2.101"
 NEWS_SEEN = Path("/run/gpufleet-lab-news.json")
+LONGEST_RECORD = 900  # The kernel refuses a line of about a thousand bytes.
 ROOT = Path("/")
 
 
@@ -72,7 +73,7 @@ class BusDriver:
                 continue
             for item in news:
                 if isinstance(item, str):
-                    Path("/dev/kmsg").write_text(f"{item}\n")
+                    Path("/dev/kmsg").write_text(f"{item[:LONGEST_RECORD]}\n")
                 else:
                     deliver(GpuEvent(**item))
             seen += len(news)

@@ -1,9 +1,12 @@
 """The machine as its BMC and the control API see it."""
 
+import socket
 import threading
+import time
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from agent.http import Request, Response
 from agent.node import Mode
@@ -51,6 +54,12 @@ class LabBlueprint(Blueprint):
 class LabHost(Host):
     """Left to itself it tries the network before its disk, as most servers in a rack do."""
 
+    IMPOSSIBLE_FAULTS = (
+        *("kernel_implant", "edits_event_log", "replays_quote", "borrows_quote"),
+        *("skips_disk", "erase_fails", "erase_lies"),
+        *("agent_stopped", "agent_push_down", "infiniband_flaps"),
+    )
+
     def __init__(self, blueprint: Blueprint, site: Site, directory: Path) -> None:
         super().__init__(blueprint, site, directory)
         self.parts = VirtualParts(directory)
@@ -71,6 +80,10 @@ class LabHost(Host):
     @property
     def rented(self) -> bool:
         return self._mode is Mode.REPORT_ONLY
+
+    @property
+    def _runs_a_system(self) -> bool:
+        return self._mode is not None
 
     def power_on(self, boot: BootDevice | None) -> None:
         self._disk_first = boot is BootDevice.DISK
@@ -115,6 +128,9 @@ class LabHost(Host):
         super()._stop()
 
     def _run(self, boot: Powered, setup: Setup) -> None:
+        # When a hall resumes, its hosts are up before the control plane is.
+        while boot is self._boot and not _is_listening(setup.control_url):
+            time.sleep(0.5)
         with self._lock:
             if boot is not self._boot:
                 return
@@ -132,3 +148,12 @@ class LabHost(Host):
             if boot is self._boot and self._mode is None:
                 self._mode = mode
                 boot.load_driver()
+
+
+def _is_listening(url: str) -> bool:
+    where = urlsplit(url)
+    try:
+        socket.create_connection((where.hostname, where.port or 80), timeout=5).close()
+    except OSError:
+        return False
+    return True

@@ -14,8 +14,8 @@ from simulators import tpm_maker
 
 MIB = 2**20
 BLANK_VARIABLES = Path("/usr/share/OVMF/OVMF_VARS_4M.fd")
-# The smaller one boots. The NVMe drive erases itself, and the SATA one has to be overwritten.
-DISK_BYTES = {"nvme": 1200 * MIB, "sata": 1201 * MIB}
+# The smaller one boots. The NVMe drive erases itself, and the SCSI one has to be overwritten.
+DISK_BYTES = {"nvme": 1200 * MIB, "scsi": 1201 * MIB}
 
 
 class VirtualParts:

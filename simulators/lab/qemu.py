@@ -78,7 +78,7 @@ def command_line(setup: Setup, tpm_socket: int) -> Sequence[str]:
     """Files go by their bare names, since a comma in a path would end an option."""
     blueprint, parts = setup.blueprint, setup.parts
     nic_place, disk_place = (1, 2) if setup.network_first else (2, 1)
-    nvme_serial, sata_serial = blueprint.disk_serials
+    nvme_serial, scsi_serial = blueprint.disk_serials
     drive = "if=none,format=raw,discard=unmap,detect-zeroes=unmap"
     nic = f"virtio-net-pci,netdev=lab,mac={blueprint.mac},romfile={IPXE_ROM}"
     options = [
@@ -96,8 +96,8 @@ def command_line(setup: Setup, tpm_socket: int) -> Sequence[str]:
         f"-device {nic},bootindex={nic_place}",
         f"-drive {drive},id=nvme,file={parts.disks['nvme'].name}",
         f"-device nvme,drive=nvme,serial={nvme_serial},bootindex={disk_place}",
-        f"-drive {drive},id=sata,file={parts.disks['sata'].name}",
-        f"-device ide-hd,drive=sata,serial={sata_serial}",
+        f"-drive {drive},id=scsi,file={parts.disks['scsi'].name}",
+        f"-device virtio-scsi-pci -device scsi-hd,drive=scsi,serial={scsi_serial}",
         "-device virtio-rng-pci",
         f"-device pci-testdev,romfile={IMPLANT_ROM}" if setup.implant else "",
     ]

@@ -26,12 +26,16 @@ def files(tmp_path):
     return tmp_path / "files"
 
 
-def test_an_overlay_goes_into_usr_and_leaves_the_links_at_the_root_alone(files, tmp_path):
-    entries = initramfs.with_directories(initramfs.from_directory(files))
+def test_an_overlay_makes_only_the_directories_that_are_missing(files):
+    entries = initramfs.with_directories(initramfs.from_directory(files), existing=["lib"])
+    assert [entry.path for entry in entries] == ["lib/deep", "lib/deep/tool å", "link"]
+
+
+def test_an_overlay_keeps_its_links_and_what_can_be_run(files, tmp_path):
+    entries = initramfs.with_directories(initramfs.from_directory(files), existing=[])
     root = unpacked(entries, tmp_path / "root")
-    assert sorted(path.name for path in root.iterdir()) == ["link", "usr"]
-    assert (root / "usr/lib/deep/tool å").read_text() == "odd"
-    assert (root / "usr/lib/deep/tool å").stat().st_mode & 0o777 == 0o755
+    assert (root / "lib/deep/tool å").read_text() == "odd"
+    assert (root / "lib/deep/tool å").stat().st_mode & 0o777 == 0o755
     assert str((root / "link").readlink()) == "/nowhere"
 
 

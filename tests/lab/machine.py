@@ -10,7 +10,7 @@ from simulators.lab.qemu import SSH_PORT
 from tests.demo import GPUFLEET, Demo
 from tests.end_to_end.api import operator_of
 
-NAME = "node-0002"
+SIMULATED, NAME, TWIN = "node-0001", "node-0002", "node-0003"
 PATIENCE_SECONDS = 900
 AT_REST = ("available", "allocated", "quarantined", "maintenance")
 
@@ -20,13 +20,13 @@ class Lab(Demo):
     start_seconds = PATIENCE_SECONDS
 
     def __init__(self):
-        super().__init__("--nodes", 1, "--bare")
+        super().__init__("--nodes", 1, "--machines", 2)
         self.parts = VirtualParts(self.state_dir / "simulator/hosts" / NAME)
         self._began_at = time.monotonic()
 
     def __exit__(self, *error):
         if error and error[0] and self.parts.console.exists():
-            print(self.parts.console.read_text(errors="replace")[-8000:])
+            print(self.parts.console.read_text(errors="replace")[-2000:])
         super().__exit__()
 
     def tell(self, news):
@@ -54,7 +54,10 @@ class Lab(Demo):
 
     def load_service_image(self, content):
         (self.directory / "service.efi").write_bytes(content)
-        (self.directory / "catalogue.json").write_text(json.dumps({"service_image": "service.efi"}))
+        self.load(service_image="service.efi")
+
+    def load(self, **catalogue):
+        (self.directory / "catalogue.json").write_text(json.dumps(catalogue))
         loading = self.run("load_catalogue", self.directory / "catalogue.json")
         assert loading.returncode == 0, loading.stderr
 

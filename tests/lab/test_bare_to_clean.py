@@ -2,6 +2,7 @@
 
 import json
 import secrets
+import socket
 
 import pytest
 import requests
@@ -9,9 +10,10 @@ import requests
 from apps.attestation.evidence.event_log import EventLog
 from apps.attestation.evidence.structures import Hash
 from gpufleet.images import efi
+from simulators.lab.qemu import CONTROL_PLANE_ADDRESS
 from simulators.lab.supplies import Supplies
 from tests.end_to_end.api import inject, operator_of, tenants_of, truth
-from tests.lab.machine import NAME, Lab, Ssh
+from tests.lab.machine import NAME, SIMULATED, TWIN, Lab, Ssh
 
 pytestmark = pytest.mark.lab
 
@@ -20,68 +22,87 @@ BOOT_ID = "cat /proc/sys/kernel/random/boot_id"
 
 
 def test_a_virtual_server_goes_from_bare_to_rented_to_proven_clean():
+    """An emulated boot takes most of a minute, so its twin is tampered with meanwhile."""
     with Lab() as lab:
         lab.tell("the lab serves")
-        first, second, _ = tenants_of(lab)
-        firsts_ssh, seconds_ssh = Ssh(lab.directory, "first"), Ssh(lab.directory, "second")
-        marker = secrets.token_hex(16)
-
-        it_boots_from_the_network_and_becomes_available(lab)
+        operator, (first, second, _) = operator_of(lab), tenants_of(lab)
+        supplies, ssh = Supplies(lab.state_dir / "lab"), Ssh(lab.directory, "first")
+        genuine, marker = supplies.service_image.read_bytes(), secrets.token_hex(16)
+        they_boot_from_the_network_and_become_available(lab, supplies)
 
         user_data = "#cloud-config\nwrite_files: [{path: /etc/greeting, content: hello}]\n"
-        booking = rent(lab, first, ssh_keys=[firsts_ssh.public_key], user_data=user_data)
-        address = booking["slots"][0]["address"]
-        assert firsts_ssh(address, "hostname; cat /etc/greeting").split() == [NAME, "hello"]
-        firsts_ssh(address, f"echo {marker} > marker; sudo dd if=marker of=/dev/sda seek=99; sync")
-        assert lab.disks_with(marker) == {"nvme", "sata"}
-        an_xid_reaches_the_control_plane(lab, first, firsts_ssh, address)
-        it_comes_back_from_its_disk(lab, firsts_ssh, address, marker)
-
-        assert release(lab, first, booking)["state"] == "available"
-        assert lab.disks_with(marker) == set()
-        assert not truth(lab, NAME)["tenant_data"]
-
-        nonce = secrets.token_hex(16)
-        booking = rent(lab, second, ssh_keys=[seconds_ssh.public_key], nonce=nonce)
-        the_certificate_verifies(lab, second, booking, nonce)
-        assert seconds_ssh(address, "ls") == ""
-        assert "Permission denied" in firsts_ssh.attempt(address, "true").stderr
-
-        genuine = Supplies(lab.state_dir / "lab").service_image.read_bytes()
+        booking = book(first, ssh_keys=[ssh.public_key], user_data=user_data)
+        lab.wait_for(lambda: is_starting_for_its_tenant(lab), "the image written")
         lab.load_service_image(with_one_byte_of_the_agent_changed(genuine))
-        it_is_quarantined(lab, release(lab, second, booking), "boot-image-differs", "PCR 4")
+        operator.post(f"nodes/{TWIN}/retest/")
+        address = once_rented(lab, first, booking)["address"]
+        assert ssh(address, "hostname; cat /etc/greeting").split() == [NAME, "hello"]
+        ssh(address, f"echo {marker} > marker; sudo dd if=marker of=/dev/sda seek=99; sync")
+        assert lab.disks_with(marker) == {"nvme", "scsi"}
+        it_reaches_only_the_labs_servers(ssh, address)
+        an_xid_reaches_the_control_plane(lab, first, ssh, address)
+        it_is_quarantined(lab, TWIN, "boot-image-differs", "PCR 4")
 
         lab.load_service_image(genuine)
-        inject(lab, NAME, kind="implant")
-        operator_of(lab).post(f"nodes/{NAME}/repair/", {"reason": "Mended", "reflashed": True})
-        it_is_quarantined(lab, lab.node_at_rest(), "firmware-differs", "PCR 2")
+        inject(lab, TWIN, kind="implant")
+        operator.post(f"nodes/{TWIN}/repair/", {"reason": "Mended", "reflashed": True})
+        it_comes_back_from_its_disk(lab, ssh, address, marker)
+
+        first.post(f"reservations/{booking['id']}/cancel/")
+        assert lab.node_at_rest(leaving="allocated")["state"] == "available"
+        assert lab.disks_with(marker) == set()
+        assert not truth(lab, NAME)["tenant_data"]
+        it_is_quarantined(lab, TWIN, "firmware-differs", "PCR 2")
+
+        # This handover does not wait for the tenant's system, which has been seen to start.
+        lab.load(images=[supplies.image_entry() | {"name": "unwatched", "runs_agent": False}])
+        nonce = secrets.token_hex(16)
+        slot = once_rented(lab, second, book(second, image="unwatched", nonce=nonce))
+        the_certificate_verifies(lab, second, slot, nonce)
+        assert lab.disks_with(marker) == set()
 
 
-def it_boots_from_the_network_and_becomes_available(lab):
+def they_boot_from_the_network_and_become_available(lab, supplies):
     operator = operator_of(lab)
-    assert truth(lab, NAME)["power"] == "off"
-    site = operator.send("PATCH", "site/", {"spares_per_pod": 0, "turnaround_minutes": 0})
-    assert site.ok, site.text
-    operator.post("nodes/provision/", {"nodes": [NAME]})
-    node = lab.node_at_rest()
-    assert node["state"] == "available", node["cause"]
+    operator.post("nodes/provision/", {"nodes": [SIMULATED]})
+    for name in (SIMULATED, NAME, TWIN):
+        node = lab.node_at_rest(name)
+        assert node["state"] == "available", node["cause"]
+    for name in (SIMULATED, TWIN):
+        operator.post(f"nodes/{name}/hold/", {"reason": "Not for tenants"})
 
-    supplies = Supplies(lab.state_dir / "lab")
     measured = EventLog.parse(supplies.reference.read_bytes()).measured_into(4)
     stated = efi.measurement(supplies.service_image.read_bytes())
     assert stated in [event.digests[Hash.SHA256].hex() for event in measured]
 
 
-def rent(lab, tenant, **order):
-    booking = tenant.post("reservations/", {"nodes": 1, "ends_at": tenant.after(days=1), **order})
+def book(tenant, **order):
+    return tenant.post("reservations/", {"nodes": 1, "ends_at": tenant.after(days=1), **order})
+
+
+def is_starting_for_its_tenant(lab):
+    node = operator_of(lab).get(f"nodes/{NAME}/")
+    assert node["state"] in ("available", "deploying"), node["cause"]
+    return node["network"] == "tenant"
+
+
+def once_rented(lab, tenant, booking):
     node = lab.node_at_rest(leaving="available")
     assert node["state"] == "allocated", node["cause"]
-    return tenant.get(f"reservations/{booking['id']}/")
+    return tenant.get(f"reservations/{booking['id']}/")["slots"][0]
 
 
-def release(lab, tenant, booking):
-    tenant.post(f"reservations/{booking['id']}/cancel/")
-    return lab.node_at_rest(leaving="allocated")
+def it_reaches_only_the_labs_servers(ssh, address):
+    """Unrestricted, QEMU's gateway would lead to this machine's loopback, and to our listener."""
+
+    def connects(host, port):
+        return (
+            ssh.attempt(address, f"timeout 3 bash -c ': </dev/tcp/{host}/{port}'").returncode == 0
+        )
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        assert connects(CONTROL_PLANE_ADDRESS, 80)
+        assert not connects("10.0.2.2", listener.getsockname()[1])
 
 
 def an_xid_reaches_the_control_plane(lab, tenant, ssh, address):
@@ -111,11 +132,9 @@ def it_comes_back_from_its_disk(lab, ssh, address, marker):
     assert operator_of(lab).get(f"nodes/{NAME}/")["state"] == "allocated"
 
 
-def the_certificate_verifies(lab, tenant, booking, nonce):
+def the_certificate_verifies(lab, tenant, slot, nonce):
     certificate, keys = lab.directory / "certificate.json", lab.directory / "keys.json"
-    certificate.write_text(
-        json.dumps(tenant.get(f"certificates/{booking['slots'][0]['certificate']}/"))
-    )
+    certificate.write_text(json.dumps(tenant.get(f"certificates/{slot['certificate']}/")))
     keys.write_bytes(requests.get(f"{lab.url}/.well-known/jwks.json", timeout=60).content)
     verified = lab.run("verify", certificate, "--keys", keys, "--nonce", nonce)
     assert verified.returncode == 0, verified.stdout + verified.stderr
@@ -130,8 +149,9 @@ def with_one_byte_of_the_agent_changed(image):
     return image.replace(comment, comment.replace(b"No", b"no"))
 
 
-def it_is_quarantined(lab, node, reason, pcr):
+def it_is_quarantined(lab, name, reason, pcr):
+    node = lab.node_at_rest(name)
     assert node["state"] == "quarantined"
     assert reason in node["cause"]
     assert pcr in node["cause"]
-    lab.wait_for(lambda: truth(lab, NAME)["power"] == "off", f"off, for {reason}")
+    lab.wait_for(lambda: truth(lab, name)["power"] == "off", f"off, for {reason}")

@@ -21,7 +21,7 @@ from tests.lab.provisioning_network import (
     build_efi_program,
 )
 
-pytestmark = pytest.mark.lab
+pytestmark = pytest.mark.slow
 
 MAC, OTHER_MAC = "02:00:00:00:00:01", "02:00:00:00:00:02"
 URL = f"http://{ADDRESS}:{PORT}"

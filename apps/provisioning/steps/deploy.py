@@ -12,7 +12,7 @@ from apps.nodes.agent_client import JobFailed
 from apps.nodes.lifecycle import Event
 from apps.nodes.redfish import BootTarget
 from apps.provisioning import actions
-from apps.provisioning.links import image_url, node_url
+from apps.provisioning.links import image_url, report_url
 from apps.provisioning.models import Boot, Handover
 from apps.provisioning.steps.booting import boot_service_image, power_off, power_on
 from apps.provisioning.steps.clean import demand_attestation
@@ -92,7 +92,7 @@ def _write_image(work: Work, service_boot: Boot, tenant_boot: Boot, handover: Ha
         "hostname": slugify(work.node.name.replace(".", "-").replace("_", "-")) or "node",
         "ssh_keys": handover.ssh_keys,
         "user_data": _user_data(handover),
-        "report_url": node_url(),
+        "report_url": report_url(),
         "report_token": tenant_boot.token,
     }
     broken = work.noted("broken downloads") or 0

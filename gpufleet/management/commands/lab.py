@@ -10,7 +10,7 @@ from gpufleet.stack.options import DemoOptions, Options, add_shared_arguments, b
 from gpufleet.stack.record import DEFAULT_LAB_NODES
 from gpufleet.stack.state import default_state_directory
 
-MOST_NODES = 32
+MOST_NODES, MOST_MACHINES = 32, 4
 NODE_URL = "http://10.0.2.100"  # Where the machine's own network has the control plane.
 PROGRAMS = {
     **service_image.PROGRAMS,
@@ -39,6 +39,12 @@ class Command(GpufleetCommand):
             metavar="N",
             help=f"the simulated nodes beside it, which stay racked ({DEFAULT_LAB_NODES})",
         )
+        parser.add_argument(
+            "--machines",
+            type=between(1, MOST_MACHINES, int),
+            metavar="N",
+            help="QEMU machines (1); each takes a core and 1.5 GB while it is on",
+        )
         parser.add_argument("--bare", action="store_true", help="leave the machine racked too")
 
     def handle(self, *args: Any, **options: Any) -> None:
@@ -50,7 +56,13 @@ class Command(GpufleetCommand):
             raise NegativeAnswer(str(error)) from error
         # A real boot takes real time, so the clock must not run ahead of it.
         demo = DemoOptions(
-            options["nodes"], 1, options["bare"], instant=True, chaos=False, lab=True
+            options["nodes"],
+            1,
+            options["bare"],
+            instant=True,
+            chaos=False,
+            lab=True,
+            machines=options["machines"],
         )
         launch(
             Options(
@@ -60,6 +72,7 @@ class Command(GpufleetCommand):
                 monitoring=options["monitoring"],
                 live_feeds=options["live_feeds"],
                 node_url=NODE_URL,
+                report_url=NODE_URL,
                 demo=demo,
             )
         )

@@ -27,7 +27,13 @@ class Command(GpufleetCommand):
             "--node-url",
             type=base_url,
             default=os.environ.get("GPUFLEET_NODE_URL") or None,
-            help="how hosts reach it, if not as people do (GPUFLEET_NODE_URL)",
+            help="how the provisioning network reaches it, if not by --url (GPUFLEET_NODE_URL)",
+        )
+        parser.add_argument(
+            "--report-url",
+            type=base_url,
+            default=os.environ.get("GPUFLEET_REPORT_URL") or None,
+            help="how tenants' systems reach it, if not by --url (GPUFLEET_REPORT_URL)",
         )
 
     def handle(self, *args: Any, **options: Any) -> None:
@@ -45,6 +51,7 @@ class Command(GpufleetCommand):
                 live_feeds=options["live_feeds"],
                 url=options["url"] or "",
                 node_url=options["node_url"] or "",
+                report_url=options["report_url"] or "",
                 database_url=os.environ.get("DATABASE_URL", ""),
                 redis_url=os.environ.get("REDIS_URL", ""),
                 secret_key=os.environ.get("GPUFLEET_SECRET_KEY", ""),

@@ -1,4 +1,5 @@
 import base64
+import re
 import subprocess
 
 import pytest
@@ -36,3 +37,18 @@ def test_the_identity_has_the_certificate_stored_for_its_kind_of_key(
         assert attester.identity()["endorsement_certificate"] is None
         store(chip, index, ours + padding)
         assert base64.b64decode(attester.identity()["endorsement_certificate"]) == ours
+
+
+def test_a_tpm_in_lockout_still_quotes():
+    """Power cuts count towards the lockout as wrong passwords do."""
+
+    def tpm2(words):
+        command = [*f"tpm2_{words}".split(), "--tcti", chip.tcti]
+        return subprocess.run(command, cwd=chip.folder, capture_output=True, text=True).stdout
+
+    with running_swtpm(reference_log(**SOFTWARE)) as chip:
+        tpm2("dictionarylockout --setup-parameters -n 1 -t 1000 -l 1000")
+        tpm2("nvdefine 1 -s 1 -a authread|authwrite -p right")
+        tpm2("nvread 1 -P wrong")
+        assert re.search(r"inLockout: +1", tpm2("getcap properties-variable"))
+        assert chip.driver().quote([0], b"nonce").signature
