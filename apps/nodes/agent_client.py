@@ -4,9 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-import requests
-
-from apps.nodes.direct_http import send
+from apps.nodes.direct_http import NoAnswer, excerpt, send
 
 
 class AgentUnavailable(Exception):
@@ -41,13 +39,11 @@ class Agent:
         self.before_request(method)
         try:
             response = send(method, self.url + path, body, self.token)
-        except requests.RequestException as error:
+        except NoAnswer as error:
             raise AgentUnavailable(f"The agent at {self.url} does not answer.") from error
-        if response.status_code != 200:
-            failure = AgentUnavailable if response.status_code >= 500 else AgentRefused
-            raise failure(
-                f"The agent answered {path} with {response.status_code}: {response.text[:200]!r}"
-            )
+        if response.status != 200:
+            failure = AgentUnavailable if response.status >= 500 else AgentRefused
+            raise failure(f"The agent answered {path} with {response.status}: {excerpt(response)}")
         try:
             return dict(response.json())
         except (TypeError, ValueError) as error:

@@ -2,6 +2,7 @@ from collections.abc import Callable
 from typing import Any
 
 import django_filters
+from django.http import Http404
 from drf_spectacular.utils import extend_schema, inline_serializer
 from rest_framework import serializers, viewsets
 from rest_framework.decorators import action
@@ -14,7 +15,7 @@ from apps.core.api import AuditEntrySerializer
 from apps.core.idempotency import IdempotentView
 from apps.core.pagination import Pages, PagesByName
 from apps.core.parsing import Body, Reason
-from apps.nodes import actions
+from apps.nodes import actions, documents
 from apps.nodes.inventory import NAME_PATTERN
 from apps.nodes.models import Gpu, Hold, Node
 
@@ -22,13 +23,13 @@ from apps.nodes.models import Gpu, Hold, Node
 class GpuSerializer(serializers.ModelSerializer[Gpu]):
     class Meta:
         model = Gpu
-        fields = ["index", "model", "serial", "firmware"]
+        fields = documents.GPU
 
 
 class HoldSerializer(serializers.ModelSerializer[Hold]):
     class Meta:
         model = Hold
-        fields = ["owner", "reason", "placed_at"]
+        fields = documents.HOLD
 
 
 class NodeSerializer(serializers.ModelSerializer[Node]):
@@ -42,13 +43,7 @@ class NodeSerializer(serializers.ModelSerializer[Node]):
 
     class Meta:
         model = Node
-        fields = [
-            *("name", "pod", "rack", "row", "unit", "profile"),
-            *("state", "state_since", "waiting_for", "cause", "data_hold_until", "holds"),
-            *("health", "unheard", "needs_retest", "needs_reflash", "holds_tenant_data"),
-            *("manufacturer", "model", "serial", "address", "boot_mac", "network"),
-            *("tpm", "firmware", "gpus", "ports"),
-        ]
+        fields = documents.FIELDS
 
 
 class NodeFilter(django_filters.FilterSet):  # type: ignore[misc]
@@ -104,6 +99,15 @@ class NodeViewSet(IdempotentView, viewsets.ReadOnlyModelViewSet[Node]):
     pagination_class = PagesByName
     lookup_field = "name"
     lookup_value_regex = NAME_PATTERN
+
+    def list(self, request: Request, *args: Any, **kwargs: Any) -> Response:
+        page = self.paginate_queryset(self.filter_queryset(Node.objects.values("name")))
+        return self.get_paginated_response(documents.all_named([each["name"] for each in page]))
+
+    def retrieve(self, request: Request, *args: Any, **kwargs: Any) -> Response:
+        if node := documents.named(kwargs["name"]):
+            return Response(node)
+        raise Http404
 
     @extend_schema(responses=inline_serializer("Provisioning", {"nodes": serializers.ListField()}))
     @action(["post"], detail=False, serializer_class=Provision)

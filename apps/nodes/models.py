@@ -1,4 +1,5 @@
 import uuid
+from collections.abc import Sequence
 from typing import Self
 
 from django.contrib.postgres.fields import ArrayField
@@ -186,13 +187,20 @@ class Node(models.Model):
 
     @property
     def health(self) -> Health:
-        is_suspect = any(hold.owner in (Hold.BREAKER, Hold.RMA) for hold in self.holds.all())
-        if is_suspect or self.state in (State.QUARANTINED, State.RMA):
-            return self.Health.FAILED
-        if self.needs_retest or self.repair_at:
-            return self.Health.DEGRADED
-        is_watched = self.state in (*IN_ROTATION, State.DRAINING)
-        return self.Health.HEALTHY if is_watched and not self.unheard else self.Health.UNKNOWN
+        owners = [hold.owner for hold in self.holds.all()]
+        is_ailing = bool(self.needs_retest or self.repair_at)
+        return health_of(self.state, owners, self.unheard, is_ailing=is_ailing)
+
+
+def health_of(
+    state: str, hold_owners: Sequence[str], unheard: Sequence[str], *, is_ailing: bool
+) -> Node.Health:
+    if state in (State.QUARANTINED, State.RMA) or {Hold.BREAKER, Hold.RMA} & {*hold_owners}:
+        return Node.Health.FAILED
+    if is_ailing:
+        return Node.Health.DEGRADED
+    is_watched = state in (*IN_ROTATION, State.DRAINING)
+    return Node.Health.HEALTHY if is_watched and not unheard else Node.Health.UNKNOWN
 
 
 class BmcAccount(models.Model):

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote
 
-import requests
 from django.utils import timezone
+from urllib3 import BaseHTTPResponse
 
-from apps.nodes.direct_http import send
+from apps.nodes.direct_http import NoAnswer, excerpt, send
 from apps.nodes.models import Node
 
 NOT_YET = {202, 408, 409, 423, 429}
@@ -54,21 +54,20 @@ class NetworkAutomation:
             "issued_at": timezone.now().isoformat(),
         }
         response = self._put(f"{self.url}/nodes/{quote(node.name)}", order)
-        said = f"The network automation answered {response.status_code}: {response.text[:200]!r}"
-        if response.status_code in NOT_YET or response.status_code >= 500:
+        said = f"The network automation answered {response.status}: {excerpt(response)}"
+        if response.status in NOT_YET or response.status >= 500:
             raise NetworkUnavailable(said)
         try:
             answer = dict(response.json())
         except (TypeError, ValueError):
             answer = {}
-        if response.status_code != 200 or any(answer.get(key) != wanted[key] for key in wanted):
+        if response.status != 200 or any(answer.get(key) != wanted[key] for key in wanted):
             raise NetworkRefused(f"The move to the {network} network was not confirmed. {said}")
         return answer
 
-    def _put(self, url: str, order: dict[str, Any]) -> requests.Response:
+    def _put(self, url: str, order: dict[str, Any]) -> BaseHTTPResponse:
         self.before_request("PUT")
         try:
             return send("PUT", url, order, self.token)
-        except requests.RequestException as error:
-            cause = f" {error}" if isinstance(error, requests.exceptions.SSLError) else ""
-            raise NetworkUnavailable(f"{self.url} does not answer.{cause}") from error
+        except NoAnswer as error:
+            raise NetworkUnavailable(f"{self.url} does not answer. {error}".strip()) from error

@@ -40,7 +40,7 @@ def fill(nodes: int, bookings: int) -> None:
         if len(accepted) == bookings:
             break
     with transaction.atomic():
-        _rack(hall)
+        rack(hall)
         token = _book(hall, notebook, accepted)
     with connection.cursor() as cursor:
         cursor.execute("VACUUM ANALYZE")
@@ -51,7 +51,7 @@ def fill(nodes: int, bookings: int) -> None:
     json.dump({"token": token, "share_booked": days / (nodes * DAYS), "days": DAYS}, sys.stdout)
 
 
-def _rack(hall: Hall) -> None:
+def rack(hall: Hall) -> None:
     now = timezone.now()
     profile = Profile.objects.create(
         name="h100", gpus=8, disks=4, power_watts=10_200, idle_watts=1_950

@@ -39,12 +39,13 @@ def count_of_faults(bench: Workbench) -> int:
     return bench.samples or min(FAULTS, most)
 
 
-def rent_half_of_each_pod(stage: Stage, faults: int) -> list[Lap]:
+def rent_half_of_each_pod(stage: Stage, faults: int, among: int | None = None) -> list[Lap]:
+    """With `among`, of only as many pods as hold that many nodes."""
     capacity.make_idle(stage, capacity.obtainable(stage))
     stage.change_site(data_hold_hours=365 * 24, swaps_per_hour=100)
     idle = [node for node in stage.nodes().values() if capacity.is_idle(node)]
     made = []
-    for number, size in enumerate(sorted(map(len, capacity.grouped(idle, "pod")))):
+    for number, size in enumerate(sorted(map(len, capacity.grouped(idle[:among], "pod")))):
         if size >= 2:
             stage.change_site(spares_per_pod=size - size // 2)
             made.append(capacity.book(stage, size // 2, tenant=number))

@@ -33,10 +33,15 @@ class Workbench:
 
     @contextmanager
     def demo(self) -> Iterator[Stage]:
-        """A bare hall of instant hardware. It is thrown away, so nothing in it is undone."""
-        self.report.note(f"Starting a demo of {self.nodes} nodes")
-        with self.stack("demo", "--bare", "--instant", "--nodes", str(self.nodes)) as state:
-            yield Stage(Clients.of_demo(state), self.report, self.controls)
+        with self.bare_hall(self.nodes) as (stage, _):
+            yield stage
+
+    @contextmanager
+    def bare_hall(self, nodes: int) -> Iterator[tuple[Stage, StateDirectory]]:
+        """Of instant hardware. It is thrown away, so nothing in it is undone."""
+        self.report.note(f"Starting a demo of {nodes} nodes")
+        with self.stack("demo", "--bare", "--instant", "--nodes", str(nodes)) as state:
+            yield Stage(Clients.of_demo(state), self.report, self.controls), state
 
     @contextmanager
     def stack(self, *command: str) -> Iterator[StateDirectory]:

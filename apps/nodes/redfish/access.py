@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Self
 
 from urllib3.util import parse_url
@@ -52,7 +53,7 @@ class Address:
         port = parts.port or DEFAULT_PORTS[parts.scheme]
         return cls(parts.scheme, parts.host, port, (parts.path or "").rstrip("/"))
 
-    @property
+    @cached_property
     def origin(self) -> str:
         port = "" if self.port == DEFAULT_PORTS[self.scheme] else f":{self.port}"
         return f"{self.scheme}://{self.host}{port}"

@@ -29,7 +29,7 @@ class Bmc:
     @property
     def certificate_sha256(self) -> str:
         """The fingerprint to pin, in hex. Empty before first contact, over http, or with a CA."""
-        return self._connection.transport.adapter.certificate_sha256
+        return self._connection.transport.certificate_sha256
 
     def discover(self) -> discovery.Discovery:
         return discovery.discover(Crawl(self._connection))

@@ -1,26 +1,30 @@
-"""Requests to one BMC through sushy: logging in, and what an error status means."""
+"""Requests to one BMC: logging in, and what an error status means."""
 
+import base64
+import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
-import sushy.connector
-import sushy.exceptions
-from requests import Response
+from urllib3 import Timeout
 
 from apps.nodes.redfish.access import Address, BmcAccess, Login
 from apps.nodes.redfish.errors import BmcError, BmcRefused, BmcUnavailable, PasswordRefused
 from apps.nodes.redfish.resource import Resource, local_path, printable
-from apps.nodes.redfish.transport import ANSWER_SECONDS, CONNECT_SECONDS, Transport
+from apps.nodes.redfish.transport import USUAL_TIMEOUT, Answer, Transport
 
 SERVICE_ROOT = "/redfish/v1/"
 STANDARD_SESSIONS = "/redfish/v1/SessionService/Sessions"
 NOT_THERE = {404, 405, 410, 501}
 # 400 is here because a BMC may answer it to anything just after a power change.
 NOT_NOW = {400, 408, 409, 412, 423, 428, 429}
-# sushy sends these again: without Accept-Encoding, and with other spellings of the ETag.
-LEFT_TO_SUSHY = {406, 412}
+USUAL_HEADERS = {
+    "Accept": "application/json",
+    "Accept-Encoding": "identity",
+    "OData-Version": "4.0",
+    "User-Agent": "gpufleet",
+}
 BAD_CREDENTIALS = re.compile(
     r"unauthori[sz]ed|authenticat|credential|password|NoValidSession|AccessDenied", re.IGNORECASE
 )
@@ -44,15 +48,8 @@ class Connection:
         self._before_request = before_request
         self._root: Resource | None = None
         self._password_refusal: BmcRefused | None = None
-        self._sushy = sushy.connector.Connector(
-            self.address.origin,
-            response_callback=self._check,
-            connect_timeout=CONNECT_SECONDS,
-            default_request_timeout=ANSWER_SECONDS,
-        )
-        # The Connector takes no session, and its own obeys proxy variables and every redirect.
-        self._sushy._session = self.transport
-        self._use(login)
+        self._basic_auth = ""
+        self._login = login
 
     def root(self) -> Resource:
         self._authenticate()
@@ -63,7 +60,7 @@ class Connection:
         response = self.send("GET", path)
         resource = Resource.parse(response.content)
         etag = response.headers.get("ETag") or resource.text("@odata.etag")
-        return replace(resource, path=path, etag=etag if etag.isascii() else "")
+        return replace(resource, path=path, etag=etag if _fits_a_header(etag) else "")
 
     def find(self, path: str) -> Resource:
         """Like `get`, but empty if the link is missing or dead."""
@@ -74,16 +71,19 @@ class Connection:
                 return Resource()
             raise
 
-    def patch(self, resource: Resource, changes: dict[str, Any]) -> Response:
-        """With If-Match, which some BMCs demand even though they give no ETag."""
-        try:
-            return self.send("PATCH", resource.path, data=changes, etag=resource.etag)
-        except BmcError as error:
-            if resource.etag or error.status not in (412, 428):
-                raise
-        return self.send("PATCH", resource.path, data=changes, etag="*")
+    def patch(self, resource: Resource, changes: dict[str, Any]) -> Answer:
+        """BMCs differ on If-Match. Some demand it and give no ETag, and some refuse their own."""
+        etag = resource.etag
+        *others, last = dict.fromkeys([etag, etag.removeprefix("W/"), ""] if etag else ["", "*"])
+        for condition in others:
+            try:
+                return self._patch_if(condition, resource.path, changes)
+            except BmcError as error:
+                if error.status not in (412, 428):
+                    raise
+        return self._patch_if(last, resource.path, changes)
 
-    def send(self, method: str, path: str, **options: Any) -> Response:
+    def send(self, method: str, path: str, **options: Any) -> Answer:
         """Sends as the user, logging in again once if the session has expired."""
         for _ in range(2):
             self._authenticate()
@@ -104,7 +104,7 @@ class Connection:
             return
         try:
             if self._login.path:
-                self._send("DELETE", self._login.path, announce=None)
+                self._send("DELETE", self._login.path, announced=False)
         except BmcRefused as error:
             # An error status means that the session has already ended, or that we cannot end it.
             if error.status is None:
@@ -114,7 +114,7 @@ class Connection:
     def _authenticate(self) -> None:
         if self._password_refusal:
             raise self._password_refusal
-        if not self._login and not self.transport.auth:
+        if not self._login and not self._basic_auth:
             self._log_in()
 
     def _log_in(self) -> None:
@@ -123,7 +123,7 @@ class Connection:
         sessions = self._sessions_path()
         try:
             response = self._send(
-                "POST", sessions, data={"UserName": username, "Password": password}, announce=None
+                "POST", sessions, data={"UserName": username, "Password": password}, announced=False
             )
         except BmcError as error:
             if error.status is None:
@@ -134,13 +134,12 @@ class Connection:
             ):
                 raise self._refuse_password() from error
         else:
-            if token := response.headers.get("X-Auth-Token"):
+            if (token := response.headers.get("X-Auth-Token")) and _fits_a_header(token):
                 path = local_path(response.headers.get("Location", ""))
                 self._change_login(Login(token, path or Resource.parse(response.content).path))
                 return
-        self._sushy.set_http_basic_auth(
-            username.encode(errors="replace"), password.encode(errors="replace")
-        )
+        both = f"{username}:{password}".encode(errors="replace")
+        self._basic_auth = f"Basic {base64.b64encode(both).decode()}"
 
     def _sessions_path(self) -> str:
         """The root needs no login, so what is not a BMC is found out before it sees a password."""
@@ -151,7 +150,7 @@ class Connection:
                 raise
         return (self._root or Resource())["Links"].link("Sessions") or STANDARD_SESSIONS
 
-    def _service_root(self, send: Callable[[str, str], Response]) -> Resource:
+    def _service_root(self, send: Callable[[str, str], Answer]) -> Resource:
         for path in (SERVICE_ROOT, SERVICE_ROOT.rstrip("/")):
             try:
                 root = Resource.parse(send("GET", path).content)
@@ -167,15 +166,8 @@ class Connection:
         )
 
     def _change_login(self, login: Login | None) -> None:
-        self._use(login)
-        self._on_login(login)
-
-    def _use(self, login: Login | None) -> None:
         self._login = login
-        if login:
-            self._sushy.set_http_session_auth(login.token)
-        else:
-            self.transport.headers.pop("X-Auth-Token", None)
+        self._on_login(login)
 
     def _refuse_password(self) -> BmcRefused:
         self._password_refusal = PasswordRefused(
@@ -184,24 +176,42 @@ class Connection:
         )
         return self._password_refusal
 
-    def _send(self, method: str, path: str, **options: Any) -> Response:
-        options.setdefault("announce", self._before_request)
-        send: Callable[..., Response] = getattr(self._sushy, method.lower())
-        try:
-            return send(self.address.origin + path, **options)
-        except sushy.exceptions.HTTPError as error:
-            raise self._error(method, path, error.status_code, error.detail or "") from error
+    def _patch_if(self, condition: str, path: str, changes: dict[str, Any]) -> Answer:
+        headers = {"If-Match": condition} if condition else {}
+        return self.send("PATCH", path, data=changes, headers=headers)
 
-    def _check(self, response: Response) -> None:
-        """Comes before sushy's own check, which fails on an error body of the wrong shape."""
-        status, request = response.status_code, response.request
-        if status in LEFT_TO_SUSHY:
-            response._content = b"{}"
-        elif status >= 400:
-            complaint = _complaint(Resource.parse(response.content))
-            if self._access.password and not self._login:
-                complaint = complaint.replace(self._access.password, "***")
-            raise self._error(str(request.method), request.path_url, status, complaint)
+    def _send(
+        self,
+        method: str,
+        path: str,
+        *,
+        data: dict[str, Any] | None = None,
+        upload: Callable[[], Any] | None = None,
+        headers: Mapping[str, str] | None = None,
+        timeout: Timeout = USUAL_TIMEOUT,
+        announced: bool = True,
+    ) -> Answer:
+        sent = USUAL_HEADERS | self._credentials() | dict(headers or {})
+        if data is not None:
+            sent["Content-Type"] = "application/json"
+        body = upload or (lambda: None if data is None else json.dumps(data).encode())
+        announce = self._before_request if announced else None
+        answer = self.transport.request(method, path, sent, body, announce, timeout)
+        if (answer.status, method) == (406, "GET"):
+            # Some BMCs will only answer compressed.
+            sent["Accept-Encoding"] = "gzip, deflate"
+            answer = self.transport.request(method, path, sent, body, announce, timeout)
+        if answer.status < 400:
+            return answer
+        complaint = _complaint(Resource.parse(answer.content))
+        if self._access.password and not self._login:
+            complaint = complaint.replace(self._access.password, "***")
+        raise self._error(method, path, answer.status, complaint)
+
+    def _credentials(self) -> dict[str, str]:
+        if self._login:
+            return {"X-Auth-Token": self._login.token}
+        return {"Authorization": self._basic_auth} if self._basic_auth else {}
 
     def _error(self, method: str, path: str, status: int, complaint: str) -> BmcError:
         message = f"{self.address.origin} answered {status} to {method} {printable(path)}"
@@ -210,6 +220,10 @@ class Connection:
             return BmcUnavailable(f"{message} Try again shortly.", status=status)
         advice = "the account's role" if status == 403 else "the BMC's settings and licence"
         return BmcRefused(f"{message} Check {advice}.", status=status)
+
+
+def _fits_a_header(text: str) -> bool:
+    return text.isascii() and text.isprintable()
 
 
 def _complaint(body: Resource) -> str:

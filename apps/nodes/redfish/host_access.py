@@ -62,7 +62,7 @@ def _disable(connection: Connection, interface: Resource) -> bool:
             return False
         raise
     is_off = _is_off(connection.get(interface.path))
-    if not is_off and answer.status_code == 202:
+    if not is_off and answer.status == 202:
         raise BmcUnavailable(
             f"{connection.address.origin} is still switching off {interface.path}. "
             "Try again shortly."

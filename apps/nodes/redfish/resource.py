@@ -8,6 +8,7 @@ from typing import Any, Self
 from urllib.parse import quote
 
 MAX_TEXT_LENGTH = 200
+PLAIN_PATH = re.compile(r"/\w[\w./-]*", re.ASCII)
 PLACEHOLDER = re.compile(
     r"n/?a|none|null|unknown|not (available|specified|provided|applicable|present)"
     r"|default string|to be filled by o\.?e\.?m\.?|(0x)?[0 .:-]*|(0x)?f{8}[f-]*|0?123456789?0?"
@@ -18,12 +19,16 @@ PLACEHOLDER = re.compile(
 
 def local_path(link: str) -> str:
     """A link without its host, so that following it can lead nowhere but to this BMC."""
+    if PLAIN_PATH.fullmatch(link):
+        return link
     path = re.sub(r"^(\w+:)?//[^/]*", "", link.strip()).partition("#")[0]
     return path and "/" + quote(path.lstrip("/"), safe="/%?&=$:@+,;!*'()", errors="replace")
 
 
 def printable(text: str) -> str:
-    return " ".join("".join(c if c.isprintable() else " " for c in text).split())
+    if not text.isprintable():
+        text = "".join(c if c.isprintable() else " " for c in text)
+    return " ".join(text.split())
 
 
 @dataclass(frozen=True)

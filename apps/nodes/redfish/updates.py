@@ -1,6 +1,7 @@
 """Firmware updates. A task only says when to look: the version read back afterwards decides."""
 
 import json
+import os
 import re
 import secrets
 from dataclasses import dataclass
@@ -9,16 +10,17 @@ from pathlib import Path
 from typing import BinaryIO
 from urllib.parse import urlsplit
 
-from requests import Response
 from requests_toolbelt import MultipartEncoder
+from urllib3 import Timeout
 
 from apps.nodes.redfish.connection import Connection
 from apps.nodes.redfish.crawl import Crawl
 from apps.nodes.redfish.errors import BmcError, BmcRefused
 from apps.nodes.redfish.resource import Resource, local_path
+from apps.nodes.redfish.transport import Answer
 
 # To connect or to send one block, and then for the answer: a BMC may check the image first.
-UPLOAD_TIMEOUT = (30, 300)
+UPLOAD_TIMEOUT = Timeout(connect=30, read=300)
 BINARY = "application/octet-stream"
 FAILED_STATES = {"Exception", "Killed", "Cancelled"}
 ENDED_STATES = {"Completed", *FAILED_STATES}
@@ -96,7 +98,7 @@ def update_progress(connection: Connection, task_path: str) -> UpdateProgress:
     task = Resource.parse(response.content)
     retry_after = response.headers.get("Retry-After", "")
     seconds = int(retry_after) if re.fullmatch(r"[0-9]{1,5}", retry_after) else 0
-    return UpdateProgress(_state(task, response.status_code), _message(task), seconds)
+    return UpdateProgress(_state(task, response.status), _message(task), seconds)
 
 
 def running_update(crawl: Crawl) -> str:
@@ -125,7 +127,7 @@ def _open_image(file: Path, service: Resource) -> BinaryIO:
         ) from error
 
 
-def _post_multipart(connection: Connection, target: str, image: BinaryIO, name: str) -> Response:
+def _post_multipart(connection: Connection, target: str, image: BinaryIO, name: str) -> Answer:
     boundary = secrets.token_hex(16)
     parameters = json.dumps({"Targets": [], "@Redfish.OperationApplyTime": "Immediate"})
 
@@ -137,20 +139,20 @@ def _post_multipart(connection: Connection, target: str, image: BinaryIO, name: 
         }
         return MultipartEncoder(parts, boundary)
 
-    headers = {"Content-Type": f"multipart/form-data; boundary={boundary}"}
+    headers = {"Content-Type": upload().content_type, "Content-Length": str(upload().len)}
     return connection.send("POST", target, headers=headers, upload=upload, timeout=UPLOAD_TIMEOUT)
 
 
-def _push(connection: Connection, target: str, image: BinaryIO) -> Response:
+def _push(connection: Connection, target: str, image: BinaryIO) -> Answer:
     def upload() -> BinaryIO:
         image.seek(0)
         return image
 
-    headers = {"Content-Type": BINARY}
+    headers = {"Content-Type": BINARY, "Content-Length": str(image.seek(0, os.SEEK_END))}
     return connection.send("POST", target, headers=headers, upload=upload, timeout=UPLOAD_TIMEOUT)
 
 
-def _task_path(response: Response) -> str:
+def _task_path(response: Answer) -> str:
     """The task itself if the answer names it, since its monitor may vanish when it ends."""
     body = Resource.parse(response.content)
     if body.path and ("TaskState" in body or body.text("@odata.type").startswith("#Task.")):

@@ -4,6 +4,7 @@ from gpufleet.bench.registry import Benchmark
 from gpufleet.bench.stopwatch import Stopwatch, count_of_faults, rent_half_of_each_pod
 from gpufleet.bench.workbench import Workbench
 from gpufleet.drills import capacity
+from gpufleet.drills.stage import Stage
 
 POLL_SECONDS = 0.04
 METHOD = (
@@ -17,15 +18,19 @@ METHOD = (
 
 
 def measure(bench: Workbench) -> None:
-    faults, chance = count_of_faults(bench), random.Random(0)
+    faults = count_of_faults(bench)
     with bench.demo() as stage:
-        stopwatch = Stopwatch(stage, POLL_SECONDS)
-        for lap in rent_half_of_each_pod(stage, faults):
-            stage.controls.sleep(chance.random())
-            stopwatch.start(lap)
-            stopwatch.run_out()
-            capacity.once_active(stage, lap.booking)
-        stopwatch.report("agent", median_at_most=0.3, worst_at_most=1)
+        time_faults(stage, faults)
+
+
+def time_faults(stage: Stage, faults: int, among: int | None = None) -> None:
+    stopwatch, chance = Stopwatch(stage, POLL_SECONDS), random.Random(0)
+    for lap in rent_half_of_each_pod(stage, faults, among):
+        stage.controls.sleep(chance.random())
+        stopwatch.start(lap)
+        stopwatch.run_out()
+        capacity.once_active(stage, lap.booking)
+    stopwatch.report("agent", median_at_most=0.3, worst_at_most=1)
 
 
 BENCHMARK = Benchmark("faults", METHOD, measure)
