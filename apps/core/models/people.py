@@ -50,6 +50,14 @@ class Token(models.Model):
     read_only = models.BooleanField(default=False, help_text="It can change nothing.")
     expires_at = models.DateTimeField(null=True, blank=True, help_text="Wall time. Blank: never.")
     created_at = models.DateTimeField(auto_now_add=True)
+    issued_by = models.ForeignKey(
+        "self",
+        models.SET_NULL,
+        null=True,
+        editable=False,
+        related_name="issued",
+        help_text="The token that asked for it, and with which it is revoked.",
+    )
 
     def __str__(self) -> str:
         return f"token {self.pk} of {self.user}"
