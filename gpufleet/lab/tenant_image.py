@@ -40,14 +40,15 @@ systemctl mask apt-daily.timer apt-daily-upgrade.timer e2scrub_reap.service
 MAKE_DISK = """\
 set -eu
 cd "$1"
+ROOT=$(cat /proc/sys/kernel/random/uuid)
 mkdir root && tar -xf system.tar -C root
 mkdir -p esp/EFI/BOOT esp/loader/entries
 cp root/usr/lib/systemd/boot/efi/systemd-bootx64.efi esp/EFI/BOOT/BOOTX64.EFI
 cp root/boot/vmlinuz-* esp/linux
-printf 'linux /linux\\noptions root=PARTLABEL=root rootwait rw quiet console=ttyS0\\n' \\
+printf 'linux /linux\\noptions root=PARTUUID=%s rootwait rw quiet console=ttyS0\\n' $ROOT \\
     > esp/loader/entries/debian.conf
 truncate -s 1G disk.raw
-printf 'label: gpt\\nstart=1MiB, size=64MiB, type=uefi\\nsize=950MiB, type=linux, name=root\\n' |
+printf 'label: gpt\\nstart=1MiB, size=64MiB, type=uefi\\nsize=950MiB, type=linux, uuid=%s\\n' $ROOT |
     sfdisk disk.raw
 mkfs.vfat -F 16 --offset 2048 disk.raw 65536
 mcopy -s -i disk.raw@@1M esp/* ::

@@ -87,6 +87,8 @@ def command_line(setup: Setup, tpm_socket: int) -> Sequence[str]:
         "-cpu qemu64,vendor=GenuineIntel,family=6,model=28",
         "-nodefaults -no-user-config -display none -no-reboot -qmp stdio",
         "-boot menu=on,splash-time=0,strict=on",
+        # The firmware's own network boot would spend two minutes failing after iPXE has ended.
+        *(f"-fw_cfg name=opt/org.tianocore/IPv{version}Support,string=no" for version in (4, 6)),
         f"-smbios type=1,serial={blueprint.serial}",
         f"-drive if=pflash,format=raw,readonly=on,file={FIRMWARE}",
         f"-drive if=pflash,format=raw,file={parts.variables.name}",
