@@ -48,8 +48,11 @@ cp root/boot/vmlinuz-* esp/linux
 printf 'linux /linux\\noptions root=PARTUUID=%s rootwait rw quiet console=ttyS0\\n' $ROOT \\
     > esp/loader/entries/debian.conf
 truncate -s 1G disk.raw
-printf 'label: gpt\\nstart=1MiB, size=64MiB, type=uefi\\nsize=950MiB, type=linux, uuid=%s\\n' $ROOT |
-    sfdisk disk.raw
+sfdisk disk.raw <<END
+label: gpt
+start=1MiB, size=64MiB, type=uefi
+size=950MiB, type=linux, uuid=$ROOT
+END
 mkfs.vfat -F 16 --offset 2048 disk.raw 65536
 mcopy -s -i disk.raw@@1M esp/* ::
 mke2fs -t ext4 -L root -d root -E offset=$((65 * 1024 * 1024)),nodiscard disk.raw 950M
