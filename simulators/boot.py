@@ -1,9 +1,11 @@
 """A powered host: firmware picks a boot device, and the real agent starts on simulated parts."""
 
+import json
 import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from http import HTTPStatus
 from http.client import HTTPResponse
 from pathlib import Path
 from urllib.request import Request
@@ -13,9 +15,10 @@ from agent.hardware import Hardware
 from agent.node import Agent, Mode, Settings
 from agent.uplink import Uplink
 from simulators.blueprint import Blueprint
-from simulators.disks import SECTOR_BYTES, FileDisk
+from simulators.disks import SECTOR_BYTES, FileDisk, fingerprint
 from simulators.gpus import Inlet
 from simulators.host_state import HostState, RunningSystem
+from simulators.journal import Journal
 from simulators.links import SimulatedLinks
 from simulators.machine import GpuModule
 from simulators.measured_boot import implant_measurement, measure_boot
@@ -41,12 +44,14 @@ class Boot(Powered):
         disk_paths: Sequence[Path],
         memory: Path,
         inlet: Inlet,
+        journal: Journal,
     ) -> None:
         super().__init__(blueprint, state, site.clock, modules, memory, inlet)
         self._site = site
+        self._journal = journal
         self._memory = memory
         self._disks = [
-            FileDisk(disk_paths[position], serial, position, state, self._uptime)
+            FileDisk(disk_paths[position], serial, position, state, self._uptime, journal)
             for position, serial in enumerate(blueprint.disk_serials)
         ]
         self._new_agent: Callable[[], Agent] | None = None
@@ -116,8 +121,18 @@ class Boot(Powered):
         installed = self._disks[0].installed_system()
         if installed is None:
             return None
+        installation = fingerprint(installed.report_token)
+        with self._uptime.powered():
+            self._journal.note(
+                "tenant_boot",
+                installation=installation,
+                user_data=fingerprint(installed.user_data),
+                network=self._state.attachment.tenant,
+                data_of=sorted({owner for disk in self._disks for owner in disk.owners()}),
+                implant=self._state.faults.firmware_implant,
+            )
         for disk in self._disks:
-            disk.write_tenant_data()
+            disk.write_tenant_data(installation)
         loader = self._disks[0].read(0, SECTOR_BYTES)
         url, token = installed.report_url, installed.report_token
         return self._load(loader, Mode.REPORT_ONLY, installed.hostname, url, token)
@@ -141,9 +156,15 @@ class Boot(Powered):
         )
 
     def _send(self, request: Request) -> HTTPResponse:
-        if self._state.faults.agent_push_down and request.selector.endswith("/agent/faults/"):
+        if not request.selector.endswith("/agent/faults/"):
+            return self._site.send(request)
+        if self._state.faults.agent_push_down:
             raise ConnectionRefusedError("the path for fault reports is down")
-        return self._site.send(request)
+        answer = self._site.send(request)
+        if answer.status == HTTPStatus.NO_CONTENT and isinstance(request.data, bytes):
+            for event in json.loads(request.data)["events"]:
+                self._journal.note("fault_acknowledged", report=event["id"], code=event["code"])
+        return answer
 
 
 def _measured(

@@ -10,6 +10,7 @@ from simulators import makers_downloads
 from simulators.blueprint import DISKS, GPU_SLOTS
 from simulators.facility import Facility
 from simulators.host import Host, HostIsOff
+from simulators.host_state import Faults
 from simulators.random_faults import RandomFaults
 from simulators.row import Row, RowFaults
 
@@ -47,8 +48,8 @@ FAULT_KINDS = {
     "bmc_critical": (),
 }
 ROUTES = (
-    "/hosts/NAME, /hosts/NAME/faults, /hosts/NAME/replacement, /rows/NAME, /rows/NAME/faults, "
-    "/site, /firmware and /random-faults"
+    "/hosts/NAME, /hosts/NAME/faults, /hosts/NAME/journal, /hosts/NAME/replacement, /rows/NAME, "
+    "/rows/NAME/faults, /site, /firmware and /random-faults"
 )
 XID_CODES = range(1, 100_000)
 MAX_LINE_CHARACTERS = 8192
@@ -77,6 +78,13 @@ class ControlApi:
             case "DELETE", ["hosts", name, "faults"]:
                 self._host(name).clear_faults()
                 return _ground_truth(self._host(name))
+            case "DELETE", ["hosts", name, "faults", kind]:
+                if kind not in FAULT_KINDS.keys() & vars(Faults()):
+                    raise HttpError(404, f"No fault of kind {kind} can be cleared by itself.")
+                self._host(name).clear_fault(kind)
+                return _ground_truth(self._host(name))
+            case "GET", ["hosts", name, "journal"]:
+                return json_response({"entries": self._host(name).journal.entries()})
             case "POST", ["hosts", name, "replacement"]:
                 self._host(name).replace_parts()
                 return _ground_truth(self._host(name))
@@ -98,7 +106,7 @@ class ControlApi:
                 return json_response(asdict(self._random_faults.configure(request.json())))
             case _, ["random-faults"]:
                 return _not_allowed("GET, PUT")
-            case _, ["healthz" | "site"] | ["hosts" | "rows", _]:
+            case _, ["healthz" | "site"] | ["hosts" | "rows", _] | ["hosts", _, "journal"]:
                 return _not_allowed("GET")
             case _, ["hosts", _, "replacement"] | ["firmware"]:
                 return _not_allowed("POST")

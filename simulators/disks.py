@@ -1,13 +1,16 @@
 """NVMe drives that are small real files."""
 
+import hashlib
 import json
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
 from agent.hardware import EraseMethod, FirstBoot, Volume
 from simulators.host_state import HostState
+from simulators.journal import Journal
 from simulators.uptime import Uptime
 
 DISK_BYTES = 1024 * 1024
@@ -26,8 +29,15 @@ class FileDisk:
     size_bytes = DISK_BYTES
 
     def __init__(
-        self, path: Path, serial: str, position: int, state: HostState, uptime: Uptime
+        self,
+        path: Path,
+        serial: str,
+        position: int,
+        state: HostState,
+        uptime: Uptime,
+        journal: Journal,
     ) -> None:
+        self._journal = journal
         self.serial = serial
         self._path = path
         self._position = position
@@ -68,6 +78,8 @@ class FileDisk:
         self._uptime.spend(ERASE_SECONDS)
         if self._position not in self._state.faults.erase_lies:
             with self._uptime.powered():
+                if owners := self.owners():
+                    self._journal.note("erase", disk=self._position, data_of=sorted(owners))
                 self._path.write_bytes(b"")
 
     def write_first_boot(self, settings: FirstBoot) -> None:
@@ -83,8 +95,18 @@ class FileDisk:
         except (ValueError, TypeError):
             return None
 
-    def write_tenant_data(self) -> None:
-        self.write(DISK_BYTES // 2, TENANT_DATA * 1024)
+    def write_tenant_data(self, owner: str) -> None:
+        self.write(DISK_BYTES // 2, (TENANT_DATA + owner.encode()) * 512)
+
+    def owners(self) -> set[str]:
+        """The installations whose data is on it."""
+        written = self.read(DISK_BYTES // 2, 32 * 512)
+        found = re.findall(re.escape(TENANT_DATA) + b"([0-9a-f]{16})", written)
+        return {owner.decode() for owner in set(found)}
+
+
+def fingerprint(secret: str) -> str:
+    return hashlib.sha256(secret.encode()).hexdigest()[:16]
 
 
 def holds_tenant_data(path: Path) -> bool:

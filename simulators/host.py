@@ -129,6 +129,10 @@ class Host(Parts):
         with self.faults():
             self._state.faults = Faults()
 
+    def clear_fault(self, kind: str) -> None:
+        with self.faults() as faults:
+            setattr(faults, kind, getattr(Faults(), kind))
+
     def log(self, message: str) -> None:
         with self._lock:
             self._running().kernel_log.write(message)
@@ -157,6 +161,7 @@ class Host(Parts):
             self._disk_paths,
             self._memory,
             self.inlet,
+            self.journal,
         )
         if self._state.system:
             boot.run(self._state.system)
@@ -167,6 +172,7 @@ class Host(Parts):
         self._state.faults.power_off()
         if self._boot:
             self._boot.end()
+            self.journal.note("power_off")
         self._boot, self._state.system, self._state.powered = None, None, False
 
     def _start_up(self, boot: Boot) -> None:

@@ -10,6 +10,7 @@ from agent.node import Mode
 from simulators.blueprint import DISKS, Blueprint
 from simulators.disks import holds_tenant_data
 from simulators.host_state import Attachment, HostState
+from simulators.journal import Journal
 from simulators.machine import GpuModule
 
 
@@ -17,6 +18,7 @@ class Parts:
     def __init__(self, blueprint: Blueprint, directory: Path) -> None:
         self.blueprint = blueprint
         self.name, self.serial, self.mac = blueprint.name, blueprint.serial, blueprint.mac
+        self.journal = Journal(directory / "journal.jsonl")
         self._state_file = directory / "state.json"
         self._disk_paths = [directory / f"nvme{position}n1" for position in range(DISKS)]
         self._lock = threading.Lock()

@@ -18,6 +18,7 @@ from simulators.disks import FileDisk
 from simulators.firmware import Firmware
 from simulators.host import Host
 from simulators.host_state import HostState
+from simulators.journal import Journal
 from simulators.machine import BadFirmwareImage
 from simulators.published import publish
 from simulators.site import Site
@@ -89,7 +90,7 @@ def test_an_erase_cut_by_power_loss_changes_nothing(tmp_path):
             threading.Thread(target=uptime.end).start()
 
     uptime = Uptime(StoppedClock())
-    disk = FileDisk(tmp_path / "disk", "D0", 0, HostState(), uptime)
+    disk = FileDisk(tmp_path / "disk", "D0", 0, HostState(), uptime, Journal(tmp_path / "journal"))
     disk.write(0, b"data")
     with pytest.raises(PowerLost):
         disk.erase(EraseMethod.SANITIZE)
