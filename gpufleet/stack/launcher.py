@@ -5,7 +5,7 @@ import secrets
 import signal
 import threading
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from urllib.parse import urlsplit
 
 from apps.core.commands import BadInput, NegativeAnswer
@@ -15,23 +15,25 @@ from gpufleet.stack.errors import BadOption, StackError
 from gpufleet.stack.external import require_database, require_redis
 from gpufleet.stack.monitoring import Monitoring
 from gpufleet.stack.options import DemoOptions, Options, http_url, own_url
-from gpufleet.stack.ports import LOOPBACK, require_free
+from gpufleet.stack.ports import LOOPBACK, listening_socket, require_free
 from gpufleet.stack.postgres import Postgres
 from gpufleet.stack.record import Record
 from gpufleet.stack.redis import Redis
 from gpufleet.stack.settling import Settling
 from gpufleet.stack.state import StateDirectory, write_private_json
-from gpufleet.stack.supervisor import Interrupted, Supervisor
+from gpufleet.stack.supervisor import Interrupted, Service, Supervisor
 
 WATCH_SECONDS = 0.2
 PUBLIC_ROLE = "gpufleet_public"
+BAD_INPUT = 2
 
 
 def launch(options: Options) -> None:
     state = StateDirectory(options.state_directory)
     try:
         with state.claimed():
-            Stack(options, state, _checked_record(options, state)).run()
+            is_first_start = not state.record.exists()
+            Stack(options, state, _checked_record(options, state), is_first_start).run()
     except BadOption as error:
         raise BadInput(str(error)) from error
     except StackError as error:
@@ -48,7 +50,8 @@ def _checked_record(options: Options, state: StateDirectory) -> Record:
     else:
         record = Record.for_real_servers(state, options.secret_key)
     port = options.port or record.ports["web"]
-    require_free(options.listen, port)
+    if options.copies_of("web"):
+        require_free(options.listen, port)
     if options.database_url:
         require_database(options.database_url)
     if options.redis_url:
@@ -65,8 +68,12 @@ def _allowed_hosts(direct_url: str) -> str:
 
 
 class Stack:
-    def __init__(self, options: Options, state: StateDirectory, record: Record) -> None:
+    def __init__(
+        self, options: Options, state: StateDirectory, record: Record, is_first_start: bool = False
+    ) -> None:
         self.options, self.state, self.record = options, state, record
+        self.is_first_start = is_first_start
+        self.sockets = ExitStack()
         self.display = Display()
         self.supervisor = Supervisor(state.logs, self.display.note)
         self.postgres = Postgres(state.postgres, record.ports["postgres"], record.postgres_password)
@@ -97,7 +104,7 @@ class Stack:
     def run(self) -> None:
         self._stop_on_signals()
         with suppress(Interrupted):
-            with self.supervisor:
+            with self.sockets, self.supervisor:
                 self._start()
                 self._serve()
             self.state.mark_running(for_seconds=0)
@@ -132,33 +139,58 @@ class Stack:
             if not self.options.database_url:
                 self.postgres.start(supervisor)
             supervisor.wait_until_ready()
-        with self.display.step("Schema, logins and inventory" if demo else "Schema and logins"):
-            # Workers load meanwhile, and idle until beat's first tick. The web server must wait,
-            # or it would tell the time from a clock that has not yet been resumed.
-            supervisor.start(
-                services.worker(environment, "hardware", threads=48),
-                services.worker(environment, "control", threads=4),
-            )
-            supervisor.run(
-                "prepare",
-                services.prepare(
-                    environment, self.state, self.record, demo, self.public_database_url
-                ),
-            )
-        with self.display.step("Web server, workers and beat"):
-            supervisor.start(
-                services.web(environment, *self.private_address), services.beat(environment)
-            )
+        # On a Redis of our own, workers can load meanwhile, and idle until beat's first tick. The
+        # web server must wait, or it would tell the time from a clock that has not been resumed.
+        workers = [
+            services.worker(environment, queue, self.options.celery_app)
+            for queue in services.THREADS
+        ]
+        early, late = ([], workers) if self.options.redis_url else (workers, [])
+        self._start_copies(*early)
+        self._ready_the_database()
+        with self.display.step(", ".join(self.options.only) or "Web server, workers and beat"):
+            if self.options.copies_of("web"):
+                listener = self.sockets.enter_context(listening_socket(*self.private_address))
+                self._start_copies(services.web(environment, listener))
+            self._start_copies(*late, services.beat(environment))
             if self.public_database_url:
                 supervisor.start(services.public_web(self.public_database_url, *self.address))
             supervisor.wait_until_ready()
         if self.options.monitoring:
             self.monitoring.start()
 
+    def _start_copies(self, *originals: Service) -> None:
+        for service in originals:
+            self.supervisor.start(*services.copies(service, self.options.copies_of(service.name)))
+
+    def _ready_the_database(self) -> None:
+        options, environment = self.options, self.environment
+        if options.only:
+            needs_files = bool({"web", "worker-hardware"} & set(options.only))
+            step = "The fleet's schema, key and files"
+            command = services.check_joining(environment, needs_files=needs_files)
+        else:
+            step = "Schema, logins and inventory" if options.demo else "Schema and logins"
+            command = services.prepare(
+                environment, self.state, self.record, options.demo, self.public_database_url
+            )
+        try:
+            with self.display.step(step):
+                self.supervisor.run("prepare", command, refuses_with=BAD_INPUT)
+        except BadOption:
+            if self.is_first_start and options.database_url:
+                # Or the key that was refused would be demanded at the next start.
+                self.state.record.unlink()
+                self.state.environment.unlink()
+            raise
+
     def _serve(self) -> None:
-        self.display.welcome(
-            self.url, self.private_url, self.monitoring.urls, self.state, self.record
-        )
+        if self.options.only:
+            self.display.note(f"Working for {self.url}. The logs are in {self.state.logs}")
+        else:
+            self.display.welcome(
+                self.url, self.private_url, self.monitoring.urls, self.state, self.record
+            )
         settled = threading.Event()
         if demo := self.options.demo:
             threading.Thread(target=self._settle, args=(demo, settled), daemon=True).start()
@@ -193,7 +225,7 @@ class Stack:
             "prometheus_url": self.monitoring.urls.get("prometheus"),
             "alertmanager_url": self.monitoring.urls.get("alertmanager"),
             "monitoring_token": self.record.monitoring_token,
-            **self.record.logins,
+            **({} if self.options.only else self.record.logins),
             "processes": self.supervisor.process_ids,
         }
         write_private_json(self.state.access, access)

@@ -11,6 +11,9 @@ from urllib.parse import urlsplit
 from gpufleet.stack.ports import LOOPBACK
 from gpufleet.stack.record import DEFAULT_PORT
 
+PROCESSES = ("web", "worker-hardware", "worker-control", "beat")
+MOST_COPIES = 4  # Each takes up to 36 of the embedded Postgres's 200 connections.
+
 
 @dataclass(frozen=True)
 class DemoOptions:
@@ -35,9 +38,15 @@ class Options:
     node_url: str = ""
     report_url: str = ""
     demo: DemoOptions | None = None
+    copies: int = 1
+    only: tuple[str, ...] = ()  # On a further machine.
+    celery_app: str = "gpufleet.celery"
     database_url: str = field(default="", repr=False)
     redis_url: str = field(default="", repr=False)
     secret_key: str = field(default="", repr=False)
+
+    def copies_of(self, process: str) -> int:
+        return self.copies if process in (self.only or PROCESSES) else 0
 
 
 def add_shared_arguments(parser: ArgumentParser) -> None:
@@ -71,6 +80,23 @@ def add_shared_arguments(parser: ArgumentParser) -> None:
         action="store_true",
         help="fetch the weather and the electricity price from the public services",
     )
+
+
+def add_copies_argument(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--copies",
+        type=between(1, MOST_COPIES, int),
+        default=1,
+        metavar="N",
+        help="how many to run of the web server, each worker and beat (1)",
+    )
+
+
+def process_names(text: str) -> tuple[str, ...]:
+    names = tuple(name.strip() for name in text.split(","))
+    if unknown := [name for name in names if name not in PROCESSES]:
+        raise ArgumentTypeError(f"{unknown[0]!r} is not one of {', '.join(PROCESSES)}")
+    return names
 
 
 def between(least: int, most: int, kind: Callable[[str], float]) -> Callable[[str], float]:

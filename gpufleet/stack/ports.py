@@ -39,6 +39,13 @@ def require_free(host: str, port: int) -> None:
     )
 
 
+def listening_socket(host: str, port: int) -> socket.socket:
+    require_free(host, port)
+    return socket.create_server(
+        (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
+    )
+
+
 def _bind_error(host: str, port: int) -> OSError | None:
     try:
         with socket.socket(socket.AF_INET6 if ":" in host else socket.AF_INET) as probe:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 import sys
 from collections.abc import Mapping
 from dataclasses import replace
@@ -21,11 +22,26 @@ from gpufleet.stack.supervisor import Service, Tier
 Environment = Mapping[str, str]
 
 NEEDED_BY_PYTHON = ("HOME", "LANG", "LD_LIBRARY_PATH", "PATH", "PYTHONHOME", "PYTHONPATH")
+THREADS = {"hardware": 48, "control": 4}
+# A process that is frozen or cut off loses its transaction, and with it the locks that others need.
+# The web server gets longer, because it stores an upload within one.
+WORKER_IDLE_SECONDS = 10
+WEB_IDLE_SECONDS = 60
 
 
-def web(environment: Environment, listen: str, port: int) -> Service:
-    command = _python(_uvicorn("gpufleet.asgi", listen, port), environment=environment)
-    is_ready = partial(_answers, f"{own_url(listen, port)}/readyz")
+def copies(service: Service, count: int) -> list[Service]:
+    """Named web, web-2, web-3 and so on."""
+    return [
+        replace(service, name=f"{service.name}-{number}") if number > 1 else service
+        for number in range(1, count + 1)
+    ]
+
+
+def web(environment: Environment, listener: socket.socket) -> Service:
+    environment = _idle_for_at_most(WEB_IDLE_SECONDS, environment)
+    command = _python(f"gpufleet.stack.web {listener.fileno()}", environment=environment)
+    command = replace(command, descriptors=[listener.fileno()])
+    is_ready = partial(_answers, f"{own_url(*listener.getsockname()[:2])}/readyz")
     return Service("web", Tier.SERVERS, partial(spawn, command), is_ready)
 
 
@@ -42,18 +58,18 @@ def public_web(database_url: str, listen: str, port: int) -> Service:
     return Service("web-public", Tier.SERVERS, partial(spawn, command), is_ready)
 
 
-def worker(environment: Environment, queue: str, *, threads: int) -> Service:
+def worker(environment: Environment, queue: str, celery_app: str) -> Service:
     command = _python(
-        f"celery -A gpufleet.celery worker -Q {queue} --hostname {queue}@%h "
-        f"--pool threads --concurrency {threads} "
+        f"celery -q -A {celery_app} worker -Q {queue} --hostname {queue}@%h "
+        f"--pool threads --concurrency {THREADS[queue]} "
         "--without-gossip --without-mingle --without-heartbeat",
-        environment=environment,
+        environment=_idle_for_at_most(WORKER_IDLE_SECONDS, environment),
     )
     return Service(f"worker-{queue}", Tier.WORKERS, partial(spawn, command))
 
 
 def beat(environment: Environment) -> Service:
-    command = _python("celery -A gpufleet.celery beat", environment=environment)
+    command = _python("celery -q -A gpufleet.celery beat", environment=environment)
     return Service("beat", Tier.WORKERS, partial(spawn, command))
 
 
@@ -99,11 +115,22 @@ def prepare(
     return _python("gpufleet prepare", *arguments, environment=environment, standard_input=logins)
 
 
+def check_joining(environment: Environment, *, needs_files: bool) -> Command:
+    arguments = ["--files"] if needs_files else []
+    return _python("gpufleet check_joining", *arguments, environment=environment)
+
+
 def direct_session() -> requests.Session:
     """For talking to the stack itself, whatever proxy or .netrc the user has."""
     session = requests.Session()
     session.trust_env = False
     return session
+
+
+def _idle_for_at_most(seconds: int, environment: Environment) -> Environment:
+    """The user's own PGOPTIONS come last, and so overrule it."""
+    limit = f"-c idle_in_transaction_session_timeout={seconds}s"
+    return {**environment, "PGOPTIONS": f"{limit} {os.environ.get('PGOPTIONS', '')}".strip()}
 
 
 def _uvicorn(module: str, listen: str, port: int) -> str:

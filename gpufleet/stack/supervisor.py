@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
-from gpufleet.stack.errors import StackError
+from gpufleet.stack.errors import BadOption, StackError
 from gpufleet.stack.process import Command, Process, describe_end, spawn
 
 POLL_SECONDS = 0.05
@@ -88,8 +88,8 @@ class Supervisor:
                     raise self._failure(name, f"was not ready after {START_LIMIT_SECONDS} s")
                 self._pause()
 
-    def run(self, name: str, command: Command) -> None:
-        """Run a command to its end."""
+    def run(self, name: str, command: Command, *, refuses_with: int | None = None) -> None:
+        """Run a command to its end. With that status, its last line is a message for the user."""
         process = spawn(command, self.log(name))
         try:
             while process.poll() is None:
@@ -97,6 +97,8 @@ class Supervisor:
         finally:
             _ask_to_end(process)
             _kill(process)
+        if process.returncode == refuses_with:
+            raise BadOption(self._last_words(name))
         if process.returncode:
             raise self._failure(name, describe_end(process))
 
@@ -144,15 +146,18 @@ class Supervisor:
         time.sleep(POLL_SECONDS)
 
     def _failure(self, name: str, cause: str) -> StackError:
-        lines = self.log(name).read_text(errors="replace").strip().splitlines()
-        last_words = f": {lines[-1].strip()[:300].rstrip('.')}" if lines else ""
-        return StackError(f"{name} {cause}{last_words}. See {self.log(name)}")
+        said = self._last_words(name)[:300].rstrip(".")
+        return StackError(f"{name} {cause}{said and f': {said}'}. See {self.log(name)}")
+
+    def _last_words(self, name: str) -> str:
+        return self.log(name).read_text(errors="replace").strip().rpartition("\n")[2].strip()
 
     @staticmethod
     def _stop(tier: list[Running]) -> None:
         asked_at = time.monotonic()
         for running in tier:
             running.process.send_signal(running.service.stop_signal)
+            running.process.send_signal(signal.SIGCONT)  # One that is frozen could not obey.
         for running in tier:
             with suppress(subprocess.TimeoutExpired):
                 running.process.wait(

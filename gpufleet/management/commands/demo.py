@@ -4,7 +4,13 @@ from typing import Any
 from apps.core.clock import MAX_SPEED
 from apps.core.commands import GpufleetCommand
 from gpufleet.stack.launcher import launch
-from gpufleet.stack.options import DemoOptions, Options, add_shared_arguments, between
+from gpufleet.stack.options import (
+    DemoOptions,
+    Options,
+    add_copies_argument,
+    add_shared_arguments,
+    between,
+)
 from gpufleet.stack.record import DEFAULT_NODES
 from gpufleet.stack.state import default_state_directory
 
@@ -16,6 +22,7 @@ class Command(GpufleetCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         add_shared_arguments(parser)
+        add_copies_argument(parser)
         parser.add_argument(
             "--nodes",
             type=between(1, MOST_NODES, int),
@@ -64,5 +71,6 @@ class Command(GpufleetCommand):
                 monitoring=options["monitoring"],
                 live_feeds=options["live_feeds"],
                 demo=demo,
+                copies=options["copies"],
             )
         )

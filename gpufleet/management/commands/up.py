@@ -5,8 +5,17 @@ from typing import Any
 
 from apps.core.commands import BadInput, GpufleetCommand
 from gpufleet.stack.launcher import launch
-from gpufleet.stack.options import Options, add_shared_arguments, base_url
+from gpufleet.stack.options import (
+    PROCESSES,
+    Options,
+    add_copies_argument,
+    add_shared_arguments,
+    base_url,
+    process_names,
+)
 from gpufleet.stack.state import default_state_directory
+
+SHARED_BY_MACHINES = ("DATABASE_URL", "REDIS_URL", "GPUFLEET_SECRET_KEY")
 
 
 class Command(GpufleetCommand):
@@ -17,6 +26,14 @@ class Command(GpufleetCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         add_shared_arguments(parser)
+        add_copies_argument(parser)
+        parser.add_argument(
+            "--only",
+            type=process_names,
+            default=(),
+            metavar="NAMES",
+            help=f"join a fleet as a further machine, with some of {','.join(PROCESSES)}",
+        )
         parser.add_argument(
             "--url",
             type=base_url,
@@ -42,12 +59,21 @@ class Command(GpufleetCommand):
                 f"{options['listen']} is no address that a node can call. "
                 "Say how nodes reach this machine with --url."
             )
+        if options["only"]:
+            missing = [name for name in SHARED_BY_MACHINES if not os.environ.get(name)]
+            if missing := missing + ([] if options["url"] else ["--url"]):
+                raise BadInput(
+                    f"--only joins a fleet that another machine has started. "
+                    f"Give it that machine's {', '.join(missing)}."
+                )
         launch(
             Options(
                 state_directory=options["state_dir"] or default_state_directory(),
                 port=options["port"],
                 listen=options["listen"],
-                monitoring=options["monitoring"],
+                monitoring=options["monitoring"] and not options["only"],
+                copies=options["copies"],
+                only=options["only"],
                 live_feeds=options["live_feeds"],
                 url=options["url"] or "",
                 node_url=options["node_url"] or "",

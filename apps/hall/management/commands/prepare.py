@@ -17,6 +17,7 @@ from apps.core.commands import BadInput, DatabaseCommand
 from apps.core.models import Site, Tenant, User
 from apps.facility.polling import poll
 from apps.feeds.models import FeedSettings
+from apps.hall import joining
 from apps.hall.public import role
 from apps.remediation.models import Breaker
 
@@ -38,8 +39,12 @@ class Command(DatabaseCommand):
         self, *, published: Path | None, speed: float | None, stopped_at: float | None, **_: Any
     ) -> None:
         logins = json.load(sys.stdin)
-        call_command("migrate", verbosity=0, skip_checks=True)
-        _furnish(logins)
+        with joining.one_machine_at_a_time():
+            joining.refuse_newer_schema()
+            joining.refuse_wrong_key()
+            call_command("migrate", verbosity=0, skip_checks=True)
+            _furnish(logins)
+            joining.mark_files()
         if public := logins.get("public_database_url"):
             login = urlsplit(public)
             role.set_up(login.username, login.password)
