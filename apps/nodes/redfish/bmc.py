@@ -67,6 +67,9 @@ class Bmc:
     def logout(self) -> None:
         self._connection.logout()
 
+    def end_sessions(self) -> None:
+        self._connection.end_sessions()
+
     def close(self) -> None:
         """Drops the sockets. The session lives on, for whoever holds its Login."""
         self._connection.transport.close()

@@ -4,6 +4,7 @@ import base64
 import json
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -110,6 +111,17 @@ class Connection:
             if error.status is None:
                 raise
         self._change_login(None)
+
+    def end_sessions(self) -> None:
+        """All of this account's, as far as the BMC lets it. Ours is the last."""
+        with suppress(BmcRefused):
+            for member in self.find(self._sessions_path()).each("Members"):
+                if self._login and member.path.rstrip("/") == self._login.path.rstrip("/"):
+                    continue
+                with suppress(BmcRefused):
+                    if self.find(member.path).text("UserName") == self._access.username:
+                        self.send("DELETE", member.path)
+        self.logout()
 
     def _authenticate(self) -> None:
         if self._password_refusal:

@@ -51,6 +51,7 @@ def deploy(work: Work) -> Event:
     if not work.noted("host access to the BMC"):
         work.note("host access to the BMC", work.system.switch_off_host_access())
     join_tenant_network(work, handover)
+    _shut_out_stale_workers(work)
     power_on(work, "tenant", BootTarget.DISK)
     if handover.image.runs_agent and tenant_boot.checked_in_at is None:
         raise WaitForAgent("the tenant's system to start", or_else=_blame_for_no_start(handover))
@@ -66,6 +67,13 @@ def power_cycle(work: Work) -> None:
     work.patience = None
     power_on(work, "reboot", BootTarget.DISK, may_be_on=True)
     work.keep(partial(audit.record, "worker", "node.rebooted", work.node))
+
+
+def _shut_out_stale_workers(work: Work) -> None:
+    """One that froze just after the fence must log in again, and then meets the fence again."""
+    if not work.noted("BMC sessions ended"):
+        work.bmc.end_sessions()
+        work.note("BMC sessions ended")
 
 
 def _was_erased_by_retired_software(work: Work) -> bool:

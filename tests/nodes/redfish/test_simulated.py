@@ -7,6 +7,8 @@ import pytest
 
 import simulators.bmc
 from apps.nodes.redfish import (
+    Bmc,
+    BmcAccess,
     BmcUnavailable,
     BootTarget,
     HostAccess,
@@ -201,3 +203,19 @@ def test_the_client_carries_on_after_an_outage(bmc, machine):
     machine.bmc_down = False
 
     assert bmc.discover() == before
+
+
+def test_ending_the_sessions_makes_every_client_pass_its_fence_again(url):
+    asked = []
+    access = BmcAccess(url, USERNAME, PASSWORD)
+    stale, current = Bmc(access, before_request=asked.append), Bmc(access)
+    system = stale.system(stale.discover().system_path)
+    asked.clear()
+    system.power()
+    usual = len(asked)
+
+    current.end_sessions()
+    asked.clear()
+    system.power()
+    stale.close(), current.close()
+    assert len(asked) == usual + 1
