@@ -44,10 +44,10 @@ class Workbench:
             yield Stage(Clients.of_demo(state), self.report, self.controls), state
 
     @contextmanager
-    def stack(self, *command: str) -> Iterator[StateDirectory]:
+    def stack(self, *command: str, module: str = "gpufleet") -> Iterator[StateDirectory]:
         with tempfile.TemporaryDirectory(prefix="gpufleet-bench-") as directory:
             state, output = StateDirectory(Path(directory, "state")), Path(directory, "output")
-            process = spawn(self._command(state, command), output)
+            process = spawn(self._command(state, (module, *command)), output)
             try:
                 self._wait_until_serving(process, state, output)
                 yield state
@@ -57,7 +57,7 @@ class Workbench:
     def _command(self, state: StateDirectory, command: tuple[str, ...]) -> Command:
         where = ["--state-dir", str(state.path), "--port", str(free_port())]
         return Command(
-            [sys.executable, "-m", "gpufleet", *command, *where],
+            [sys.executable, "-m", *command, *where],
             environment=environment_for(state),
             umask=0o022,
             orphan_signal=signal.SIGTERM,

@@ -20,8 +20,15 @@ RETRY_SECONDS = 15
 
 
 class Client:
-    def __init__(self, base_url: str, token: str = "", *, idempotent: bool = True) -> None:
-        self._idempotent = idempotent
+    def __init__(
+        self,
+        base_url: str,
+        token: str = "",
+        *,
+        idempotent: bool = True,
+        retry_seconds: float = RETRY_SECONDS,
+    ) -> None:
+        self._idempotent, self._retry_seconds = idempotent, retry_seconds
         self._base_url, self._session = base_url, direct_session()
         if token:
             self._session.headers["Authorization"] = f"Bearer {token}"
@@ -51,12 +58,18 @@ class Client:
         return results
 
     def send(
-        self, method: str, route: str, body: object = None, retry_seconds: float = RETRY_SECONDS
+        self,
+        method: str,
+        route: str,
+        body: object = None,
+        retry_seconds: float | None = None,
+        key: str = "",
     ) -> Document:
         """Tries again for a while, since the stack restarts any process that dies."""
+        retry_seconds = self._retry_seconds if retry_seconds is None else retry_seconds
         url, deadline = urljoin(self._base_url, route), time.monotonic() + retry_seconds
         has_a_key = self._idempotent and method != "GET"
-        headers = {"Idempotency-Key": str(uuid.uuid4())} if has_a_key else {}
+        headers = {"Idempotency-Key": key or str(uuid.uuid4())} if has_a_key else {}
         while True:
             try:
                 answer = self._session.request(method, url, json=body, headers=headers, timeout=30)
