@@ -272,6 +272,7 @@ class Hold(models.Model):
     BREAKER = "breaker"
     WATCH = "watch"
     RMA = "rma"
+    RESTORE = "restore"
 
     node = models.ForeignKey(Node, models.CASCADE, related_name="holds")
     owner = models.CharField(max_length=200)

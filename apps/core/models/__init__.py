@@ -1,3 +1,4 @@
+from apps.core.models.heartbeats import Heartbeat
 from apps.core.models.messages import Delivery, Notice, Outgoing, Page, Pager, Webhook
 from apps.core.models.people import Tenant, Token, User
 from apps.core.models.records import AuditEntry, IdempotencyKey
@@ -7,6 +8,7 @@ __all__ = [
     "AuditEntry",
     "Clock",
     "Delivery",
+    "Heartbeat",
     "IdempotencyKey",
     "Notice",
     "Outgoing",
