@@ -1,0 +1,94 @@
+"""What a run is judged on: the people's ledger, the hosts' journals and the database."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import psycopg
+
+Entry = Mapping[str, Any]
+
+
+@dataclass
+class Booking:
+    """One that the API acknowledged. Times are Unix times, taken before the request is sent."""
+
+    id: str
+    tenant: str
+    user_data: str  # Its fingerprint, by which the hosts' journals know the booking.
+    cancelled_at: float | None = None
+    given_back: list[tuple[str, float]] = field(default_factory=list)
+    repeats: set[str] = field(default_factory=set)  # The ids answered to its key sent again.
+
+
+@dataclass
+class Flaw:
+    """An implant, or a disk that will not erase, which a tenant left behind."""
+
+    node: str
+    planted_at: float
+    mended_at: float | None = None
+
+
+@dataclass
+class Ledger:
+    bookings: list[Booking] = field(default_factory=list)
+    flaws: list[Flaw] = field(default_factory=list)
+    returns: list[float] = field(default_factory=list)  # Of the services, after each storm.
+
+
+@dataclass(frozen=True)
+class Move:
+    node: str
+    at: float
+    event: str
+    before: str
+    after: str
+    reason: str = ""
+
+
+@dataclass(frozen=True)
+class Stored:
+    nodes: Mapping[str, str]  # Their states.
+    moves: Sequence[Move]
+    bookings: Mapping[str, str]  # Their states.
+    slots: Sequence[tuple[str, str]]  # Booking and node, where the node has been handed over.
+    faults: Mapping[tuple[str, str], bool]  # By node and report: whether it joined an incident.
+
+
+@dataclass(frozen=True)
+class Evidence:
+    ledger: Ledger
+    journals: Mapping[str, Sequence[Entry]]
+    stored: Stored
+
+
+MOVES = """
+    SELECT subject, extract(epoch FROM wall_at)::float, substr(action, 6), details->>'before',
+        details->>'after', coalesce(details->>'reason', '')
+    FROM core_auditentry WHERE subject_type = 'node' AND details ?& '{before,after}' ORDER BY id
+"""
+SLOTS = """
+    SELECT reservation_id::text, name
+    FROM reservations_assignment JOIN nodes_node n ON n.id = node_id
+    WHERE ended_at IS NULL AND ready_at IS NOT NULL
+"""
+FAULTS = """
+    SELECT name, split_part(report_id, '/', 2), incident_id IS NOT NULL
+    FROM remediation_fault JOIN nodes_node n ON n.id = node_id
+"""
+
+
+def read_database(url: str) -> Stored:
+    """In one snapshot."""
+    with psycopg.connect(url) as database:
+        database.read_only = True
+        database.isolation_level = psycopg.IsolationLevel.REPEATABLE_READ
+        ask = database.execute
+        return Stored(
+            nodes=dict(ask("SELECT name, state FROM nodes_node").fetchall()),
+            moves=[Move(*row) for row in ask(MOVES)],
+            bookings=dict(ask("SELECT id::text, state FROM reservations_reservation").fetchall()),
+            slots=ask(SLOTS).fetchall(),
+            faults={(node, report): joined for node, report, joined in ask(FAULTS)},
+        )
