@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Collection
+from functools import lru_cache
 from typing import Any
 
 from django.db import transaction
@@ -10,24 +11,38 @@ from apps.attestation.evidence import GpuReference, Reference, Root
 from apps.attestation.models import MakerRoot, ReferenceValues
 from apps.core import audit, clock
 from apps.core.audit import Actor
+from apps.core.compiled import compiled
 from apps.nodes.models import Profile
 from apps.nodes.redfish import same_version
 
 Kind = ReferenceValues.Kind
 
 
+_roots = compiled(lambda kind: MakerRoot.objects.filter(kind=kind).order_by("id"))
+_approved = compiled(
+    lambda profile, kind: ReferenceValues.objects.in_force().filter(profile=profile, kind=kind)
+)
+_read_root = lru_cache(maxsize=1024)(Root.from_pem)
+
+
 def roots(kind: MakerRoot.Kind) -> list[Root]:
-    return [Root.from_pem(row.pem) for row in MakerRoot.objects.filter(kind=kind).order_by("id")]
+    return [_read_root(row.pem) for row in _roots(str(kind))]
 
 
 def for_boot(profile: Profile, bios: str, expected: Collection[int] = ()) -> list[ReferenceValues]:
-    rows = ReferenceValues.objects.in_force(expected).filter(profile=profile, kind=Kind.BOOT)
+    rows = _in_force(profile, Kind.BOOT, expected)
     return [row for row in rows if row.bios == bios or same_version(row.bios, bios)]
 
 
 def for_gpus(profile: Profile, expected: Collection[int] = ()) -> list[GpuReference]:
-    rows = ReferenceValues.objects.in_force(expected).filter(profile=profile, kind=Kind.GPU)
+    rows = _in_force(profile, Kind.GPU, expected)
     return [GpuReference.from_json(row.values) for row in rows]
+
+
+def _in_force(profile: Profile, kind: str, expected: Collection[int]) -> list[ReferenceValues]:
+    if expected:
+        return list(ReferenceValues.objects.in_force(expected).filter(profile=profile, kind=kind))
+    return _approved(profile.pk, str(kind))
 
 
 @transaction.atomic

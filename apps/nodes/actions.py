@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from apps.core import audit, clock
 from apps.core.audit import Actor
+from apps.core.compiled import compiled
 from apps.core.models import Site
 from apps.core.refusals import Refusal
 from apps.core.ticks import Tick, hint_at_change, nudge
@@ -25,8 +26,12 @@ REBOOT_UNFINISHED = "reboot: unfinished"
 """A note for the step of a quarantined node, which may otherwise stay off for its data hold."""
 
 
+_locked = compiled(lambda pk: Node.objects.locked().filter(pk=pk))
+_holds_for_rma = compiled(lambda node: Hold.objects.filter(node=node, owner=Hold.RMA))
+
+
 def lock(node: Node) -> Node:
-    return Node.objects.locked().get(pk=node.pk)
+    return _locked(node.pk)[0]
 
 
 def transition(node: Node, event: Event, *, actor: Actor, reason: str = "") -> Node:
@@ -79,7 +84,7 @@ def _drop_what_is_past(node: Node, event: Event, after: State) -> None:
 
 
 def is_bound_for_rma(node: Node) -> bool:
-    return node.holds.filter(owner=Hold.RMA).exists()
+    return bool(_holds_for_rma(node.pk))
 
 
 def _wrong_state(node: Node, event: Event) -> Refusal:

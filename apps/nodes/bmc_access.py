@@ -6,13 +6,18 @@ from dataclasses import asdict
 
 from django.db import transaction
 
+from apps.core.compiled import compiled
 from apps.core.sealing import seal, unseal
 from apps.nodes.models import BmcAccount, Gpu, Node
 from apps.nodes.redfish import Bmc, BmcAccess, BmcRefused, Discovery, Login
 
+_account_of = compiled(lambda node: BmcAccount.objects.filter(node=node))
+
 
 def open_bmc(node: Node, before_request: Callable[[str], None]) -> Bmc:
-    account = BmcAccount.objects.get(node=node)
+    account = _account_of.first(node.pk)
+    if account is None:
+        raise BmcRefused(f"{node} has no BMC on record. Import it again.")
     if account.password_refused:
         raise BmcRefused(f"{account.url} has refused the password. Import the right one.")
     stored = BmcAccount.objects.filter(pk=account.pk, url=account.url)
@@ -38,14 +43,14 @@ def open_bmc(node: Node, before_request: Callable[[str], None]) -> Bmc:
 
 
 def has_login(node: Node) -> bool:
-    return BmcAccount.objects.filter(node=node).exclude(sealed_login="").exists()
+    return any(account.sealed_login for account in _account_of(node.pk))
 
 
 def stop_offering_password(node: Node) -> None:
     BmcAccount.objects.filter(node=node).update(password_refused=True)
 
 
-@transaction.atomic
+@transaction.atomic(savepoint=False)
 def store_discovery(node: Node, found: Discovery) -> None:
     Node.objects.filter(pk=node.pk).update(
         system_path=found.system_path,

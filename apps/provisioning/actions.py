@@ -10,6 +10,7 @@ from apps.core.audit import Actor
 from apps.nodes import actions as nodes
 from apps.nodes.direct_http import http_url
 from apps.nodes.models import Node
+from apps.provisioning import boots
 from apps.provisioning.models import Boot, Handover
 
 
@@ -17,7 +18,7 @@ from apps.provisioning.models import Boot, Handover
 def begin_service_boot(node: Node, boot_id: uuid.UUID) -> None:
     """Ends the node's earlier boots, and with them their tokens."""
     is_same_step = nodes.lock(node).operation_id == node.operation_id
-    if is_same_step and not Boot.objects.filter(id=boot_id).exists():
+    if is_same_step and not boots.by_id(boot_id):
         end_boots(node)
         node.boots.create(id=boot_id, operation_id=node.operation_id, started_at=clock.now())
 
@@ -32,7 +33,8 @@ def end_boot(boot: Boot) -> None:
 
 
 def end_boots(node: Node) -> None:
-    node.boots.running().update(ended_at=clock.now())
+    if boots.running_on(node.pk):
+        node.boots.running().update(ended_at=clock.now())
 
 
 @transaction.atomic

@@ -34,16 +34,17 @@ CLAIM = """
     WHERE id = (
         SELECT id FROM nodes_node
         WHERE due_at <= %(now)s AND (lease_until IS NULL OR lease_until < %(now)s)
-            AND (%(unresponsive_too)s OR NOT is_unresponsive)
+            AND (%(unresponsive_too)s OR NOT is_unresponsive) AND {which}
         ORDER BY due_at LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED
     ) RETURNING *
 """
 
 
-def claim(*, unresponsive_too: bool = True) -> Node | None:
+def claim(*, unresponsive_too: bool = True, only: Node | None = None) -> Node | None:
     now = timezone.now()
     terms = {"now": now, "until": now + LEASE, "unresponsive_too": unresponsive_too}
-    return next(iter(Node.objects.raw(CLAIM, terms)), None)
+    query = CLAIM.format(which="id = %(id)s" if only else "true")
+    return next(iter(Node.objects.raw(query, terms | {"id": only and only.pk})), None)
 
 
 def is_ours(node: Node) -> bool:

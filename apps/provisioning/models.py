@@ -12,6 +12,7 @@ from django.db import models
 from django.utils import timezone
 
 from apps.attestation.models import Certificate, ReferenceValues
+from apps.core.compiled import compiled
 from apps.core.models import Tenant
 from apps.nodes.lifecycle import State
 from apps.nodes.models import Node, Profile
@@ -127,10 +128,14 @@ class FirmwareBuild(StoredFile):
         return same_version(node.firmware.get(self.component, ""), self.version)
 
 
-def targets_of(profile: Profile) -> dict[str, FirmwareBuild]:
+@compiled
+def _trusted_builds(profile: int) -> models.QuerySet[FirmwareBuild]:
     trusted = [FirmwareBuild.Standing.LOADED, FirmwareBuild.Standing.PROVEN]
-    builds = profile.firmware_builds.filter(standing__in=trusted).order_by("saved_at")
-    return {build.component: build for build in builds}
+    return FirmwareBuild.objects.filter(profile=profile, standing__in=trusted).order_by("saved_at")
+
+
+def targets_of(profile: Profile) -> dict[str, FirmwareBuild]:
+    return {build.component: build for build in _trusted_builds(profile.pk)}
 
 
 class FirmwareOrder(models.Model):

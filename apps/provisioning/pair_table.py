@@ -4,14 +4,16 @@ A partner runs a program for its leader, so it must be a node that is wiped afte
 in burn-in are paired, and an available one that is needed is first taken back into burn-in.
 """
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import partial
+from typing import Any
 
 from django.db import transaction
-from django.db.models import Exists, F, OuterRef, Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from apps.core import clock
+from apps.core.compiled import compiled
 from apps.nodes import actions as nodes
 from apps.nodes.lifecycle import Event, State
 from apps.nodes.models import Hold, Node, NodeQuerySet, Pod, Profile
@@ -23,39 +25,45 @@ from apps.provisioning.models import BurnInResult, PairRun, PairSeat
 TEST = "nccl-pair"
 SHARE_OF_BURN_IN_TO_WAIT = 0.1
 SHORTEST_WAIT = timedelta(seconds=10)
+ON_THEIR_WAY = (State.FIRMWARE, State.IMAGING, State.BURNIN)
 
 
 @transaction.atomic
 def take_turn(node: Node, profile: Profile) -> PairRun | Judgement | None:
     """The run that the node is in, or its result, or None if it has to wait."""
-    Pod.objects.select_for_update(no_key=True, of=["self"]).get(racks=node.rack_id)
-    me, _ = PairSeat.objects.get_or_create(
-        operation_id=node.operation_id, defaults={"node": node, "taken_at": timezone.now}
+    _lock_pod(node.rack_id)
+    me = _seat_for.first(node.operation_id) or PairSeat.objects.create(
+        operation_id=node.operation_id, node=node, taken_at=timezone.now()
     )
-    peers = _peers(node, profile)
-    here = PairSeat.objects.filter(node__in=peers, operation_id=F("node__operation_id"))
-    others = {seat.node_id: seat for seat in here.filter(has_left=False).exclude(pk=me.pk)}
-    runs = _runs_of([me, *others.values()])
+    table = (node.rack_id, profile.gpus, profile.min_pair_bandwidth_gbs)
+    others = {seat.node_id: seat for seat in _seats_at(*table, me.pk) if seat != me}
+    runs = _runs_of([me, *others.values()], table)
     mine = [run for run in runs if me in (run.leader, run.partner)]
     if running := next((run for run in mine if not run.verdict), None):
         return running
 
-    held_back = set(peers.filter(postponing.held_back(clock.now())).values_list("pk", flat=True))
+    now = clock.now()
+    peers = _survey(*table, now)
+    held_back = {peer.pk for peer in peers if peer.is_held_back}
     if node.pk in held_back and not me.is_cleared:
         return None
     seats = [_describe(seat, runs) for seat in others.values()]
     paused = {seat.node for seat in seats if seat.node in held_back and not seat.is_busy}
-    free = peers.exclude(pk__in=held_back)
-    expected = free.exclude(pk__in=here.values("node")) | peers.filter(pk__in=paused)
+    # Nobody waits for a node whose hardware has stopped answering.
+    more_are_coming = any(
+        peer.pk in paused or not (peer.is_held_back or peer.is_seated)
+        for peer in peers
+        if peer.state in ON_THEIR_WAY and not peer.is_unresponsive
+    )
     move = next_move(
         _describe(me, runs),
         [seat for seat in seats if seat.node not in paused],
-        more_are_coming=_more_are_coming(me, node, profile, expected),
+        more_are_coming=more_are_coming and not _has_waited_long(me, node, profile, now),
     )
     partner = others[move.node] if isinstance(move, Seat) else None
     is_suspect = move == Move.NO_PARTNER and (bool(mine) or _was_slow_before(node))
     if is_suspect and not any(run.other_than(me).is_cleared for run in mine):
-        partner = _borrow_from(free, node)
+        partner = _borrow_from(_peers(*table).exclude(pk__in=held_back), node)
     if partner:
         return PairRun.objects.create(leader=me, partner=partner)
     # A suspect is not sent away for want of a partner that is only paused.
@@ -80,30 +88,60 @@ def end_run(run: PairRun, judgement: Judgement, output: str) -> None:
 
 
 def is_lent(node: Node) -> bool:
-    return PairSeat.objects.filter(operation_id=node.operation_id, is_lent=True).exists()
+    return any(seat.is_lent for seat in _seat_for(node.operation_id))
 
 
-def _peers(node: Node, profile: Profile) -> NodeQuerySet:
-    """The nodes of its pod that are held to the same limit."""
+def _peers(rack: int, gpus: int, least_gbs: float) -> NodeQuerySet:
+    """The nodes of a rack's pod that are held to the same limit. They share a table."""
     return Node.objects.filter(
-        rack__pod__racks=node.rack_id,
-        profile__gpus=profile.gpus,
-        profile__min_pair_bandwidth_gbs=profile.min_pair_bandwidth_gbs,
+        rack__pod__racks=rack, profile__gpus=gpus, profile__min_pair_bandwidth_gbs=least_gbs
     )
 
 
-def _runs_of(seats: list[PairSeat]) -> list[PairRun]:
+def _seats(rack: int, gpus: int, least_gbs: float, me: int) -> QuerySet[PairSeat]:
+    """Those that are taken now, and one's own."""
+    taken = PairSeat.objects.filter(
+        operation_id__in=_peers(rack, gpus, least_gbs).values("operation_id")
+    )
+    return taken.filter(Q(has_left=False) | Q(pk=me))
+
+
+_seats_at = compiled(_seats)
+_seat_for = compiled(lambda operation: PairSeat.objects.filter(operation_id=operation))
+_lock_pod = compiled(
+    lambda rack: Pod.objects.select_for_update(no_key=True, of=["self"]).filter(racks=rack)
+)
+
+
+@compiled
+def _survey(rack: int, gpus: int, least_gbs: float, now: datetime) -> QuerySet[Node, Any]:
+    peers = _peers(rack, gpus, least_gbs).annotate(
+        is_held_back=postponing.held_back(now),
+        is_seated=Exists(PairSeat.objects.filter(operation_id=OuterRef("operation_id"))),
+    )
+    return peers.values_list(
+        "pk", "state", "is_unresponsive", "is_held_back", "is_seated", named=True
+    )
+
+
+@compiled
+def _runs_at(rack: int, gpus: int, least_gbs: float, me: int) -> QuerySet[PairRun]:
+    seats = _seats(rack, gpus, least_gbs, me)
+    led, joined = (
+        PairRun.objects.filter(**{f"{role}__in": seats}) for role in ("leader", "partner")
+    )
+    runs = PairRun.objects.filter(pk__in=led.values("pk").union(joined.values("pk")))
+    return runs.defer("output").select_related("leader", "partner").order_by("id")
+
+
+def _runs_of(seats: list[PairSeat], table: tuple[int, int, float]) -> list[PairRun]:
     """Leaves out a run that never ended because one of its nodes was taken away."""
-    runs = PairRun.objects.filter(Q(leader__in=seats) | Q(partner__in=seats)).defer("output")
-    return [
-        run
-        for run in runs.select_related("leader", "partner").order_by("id")
-        if run.verdict or (run.leader in seats and run.partner in seats)
-    ]
+    runs = _runs_at(*table, seats[0].pk)
+    return [run for run in runs if run.verdict or (run.leader in seats and run.partner in seats)]
 
 
 def _describe(seat: PairSeat, runs: list[PairRun]) -> Seat:
-    its = [(run.verdict, run.other_than(seat)) for run in runs if seat in (run.leader, run.partner)]
+    its = [(r.verdict, r.other_than(seat)) for r in runs if seat.pk in (r.leader_id, r.partner_id)]
     return Seat(
         node=seat.node_id,
         tried=frozenset(other.node_id for _, other in its),
@@ -115,13 +153,9 @@ def _describe(seat: PairSeat, runs: list[PairRun]) -> Seat:
     )
 
 
-def _more_are_coming(me: PairSeat, node: Node, profile: Profile, expected: QuerySet[Node]) -> bool:
-    """Nobody waits long, and nobody waits for a node whose hardware has stopped answering."""
+def _has_waited_long(me: PairSeat, node: Node, profile: Profile, now: datetime) -> bool:
     longest = timedelta(minutes=profile.burn_in_minutes) * SHARE_OF_BURN_IN_TO_WAIT
-    if clock.now() > node.progress_at + longest and timezone.now() > me.taken_at + SHORTEST_WAIT:
-        return False
-    on_their_way = [State.FIRMWARE, State.IMAGING, State.BURNIN]
-    return expected.filter(state__in=on_their_way, is_unresponsive=False).exists()
+    return now > node.progress_at + longest and timezone.now() > me.taken_at + SHORTEST_WAIT
 
 
 def _was_slow_before(node: Node) -> bool:

@@ -13,6 +13,7 @@ from django.db.models import Exists, OuterRef, Q
 from django.utils import timezone
 
 from apps.core import clock
+from apps.core.compiled import compiled
 from apps.nodes import actions as nodes
 from apps.nodes.lifecycle import State
 from apps.nodes.models import Node, NodeQuerySet
@@ -92,8 +93,18 @@ def held_back(now: datetime) -> Q:
     return Q(Exists(lasting)) | Q(Exists(closed))
 
 
+@compiled
+def _has_any_wish(node: int) -> NodeQuerySet:
+    """Most nodes have none, and this says so in one query."""
+    own = Postponement.objects.filter(node=OuterRef("pk"))
+    wishes = Exists(own) | Exists(ClosedRow.objects.all()) | Exists(Gate.objects.all())
+    return Node.objects.filter(wishes, pk=node).only("pk")
+
+
 def hindrance(node: Node, now: datetime) -> Hindrance | None:
     """What keeps the node from starting a heavy test. Of several, the one that lasts longest."""
+    if not _has_any_wish(node.pk):
+        return None
     wishes = list(node.postponements.order_by("-until"))
     lasting = next((each for each in wishes if each.until is None or each.until > now), None)
     closed = ClosedRow.objects.filter(Q(row=WHOLE_SITE) | Q(row=node.rack.row)).first()

@@ -3,13 +3,13 @@
 import logging
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from datetime import timedelta
 
 from django.db import OperationalError, transaction
 from django.utils import timezone
 
-from apps.core import audit
+from apps.core import audit, logs
 from apps.core.models import Clock
 from apps.core.sealing import CannotUnseal
 from apps.core.ticks import hint_at_change
@@ -59,7 +59,7 @@ def work_while_due() -> None:
                 continue
         if node is None:
             return
-        take_turn(node)
+        _take_turns(node)
 
 
 @contextmanager
@@ -74,12 +74,23 @@ def _slow_lane() -> Iterator[bool]:
 
 
 def take_turn(claimed: Node) -> None:
-    work = Work(claimed)
-    with renewer.renewing(claimed):
+    with closing(Work(claimed)) as work:
+        _take_turn(work)
+
+
+def _take_turns(claimed: Node) -> None:
+    """Stays with a node from one step to the next, which saves connecting to its BMC again."""
+    with closing(Work(claimed)) as work:
+        while isinstance(_take_turn(work), Event) and (node := leases.claim(only=claimed)):
+            work.take_up(node)
+
+
+def _take_turn(work: Work) -> Outcome:
+    claimed = work.node
+    with logs.about(node=claimed.name, step=claimed.state), renewer.renewing(claimed):
         outcome = _attempt(work)
         if _comes_to_rest(claimed, outcome):
             work.log_out()
-        work.close()
         try:
             _store(work, outcome)
         except OperationalError:
@@ -88,6 +99,7 @@ def take_turn(claimed: Node) -> None:
             logger.exception("The outcome of %s on %s was not stored", claimed.state, claimed)
             work.findings.clear()
             _store(work, Failed(f"The step could not be completed: {error}"))
+    return outcome
 
 
 def _attempt(work: Work) -> Outcome:

@@ -10,10 +10,10 @@ from django.views.decorators.http import require_safe
 from apps.core.access import bearer_token
 from apps.core.models import Site
 from apps.nodes.models import Node
-from apps.provisioning import links
+from apps.provisioning import boots, links
 from apps.provisioning.boot_script import script_for
 from apps.provisioning.downloads import download
-from apps.provisioning.models import Boot, BootLoader, Image, ServiceImage
+from apps.provisioning.models import Boot, BootLoader, Image
 
 
 @require_safe
@@ -32,7 +32,7 @@ def script(request: HttpRequest, mac: str) -> HttpResponse:
 def service_image(request: HttpRequest) -> HttpResponseBase:
     boot = links.boot_with_ticket(request.GET.get("ticket", ""))
     is_awaited = boot and _is_on_a_boot_network(request)
-    return download(request, ServiceImage.objects.last() if is_awaited else None)
+    return download(request, boots.newest_service_image.first() if is_awaited else None)
 
 
 @require_safe

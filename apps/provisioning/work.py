@@ -14,6 +14,7 @@ from typing import Any
 from django.utils import timezone
 
 from apps.core import clock
+from apps.core.compiled import compiled
 from apps.core.models import Site
 from apps.core.sealing import CannotUnseal, unseal
 from apps.core.sql import release_connection
@@ -28,6 +29,9 @@ from apps.provisioning.models import Boot
 
 USUAL_PATIENCE = timedelta(minutes=30)
 LATE = timedelta(seconds=5)
+
+
+_profile = compiled(lambda pk: Profile.objects.filter(pk=pk))
 
 
 class Failed(Exception):
@@ -61,9 +65,14 @@ class Overtaken(Exception):
 
 
 class Work:
-    """One worker's turn at one node."""
+    """One worker's turns at one node, for as long as each step leads straight to the next."""
 
     def __init__(self, node: Node) -> None:
+        self.take_up(node)
+
+    def take_up(self, node: Node) -> None:
+        """Begins a turn. The connection to the BMC is kept from the node's last one."""
+        vars(self).pop("system", None)
         self.node = node
         self.patience: timedelta | None = USUAL_PATIENCE
         """How long after its last note the step may still wait. None is for ever."""
@@ -73,8 +82,11 @@ class Work:
 
     @property
     def profile(self) -> Profile:
-        if self.node.profile is None:
+        if self.node.profile_id is None:
             raise Failed("The node has no profile.")
+        if not Node.profile.is_cached(self.node):
+            self.node.profile = _profile(self.node.profile_id)[0]
+        assert self.node.profile
         return self.node.profile
 
     @cached_property
@@ -146,8 +158,8 @@ class Work:
                 bmc.logout()
 
     def close(self) -> None:
-        if "bmc" in vars(self):
-            self.bmc.close()
+        if bmc := vars(self).pop("bmc", None):
+            bmc.close()
 
     def _before_request(self, method: str) -> None:
         # Hardware knows no epochs, so look again just before each call that changes it.

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Self
 
 from agent.attestation import SIMULATED_LABEL, erase_digest, qualifying_data
@@ -55,7 +56,7 @@ class Evidence:
         """Safe to store and to show: it keeps only the quoted part of the log, if that parses."""
         quote = {name: self.answer[name] for name in QUOTE_FIELDS if name in self.answer}
         with suppress(EvidenceError):
-            quote["event_log"] = to_base64(self.read_log().to_bytes())
+            quote["event_log"] = to_base64(self.log.to_bytes())
         return {
             "identity": self.identity.to_json(),
             "nonce_hex": self.nonce.hex(),
@@ -64,7 +65,8 @@ class Evidence:
             "erased": self.erased,
         }
 
-    def read_log(self) -> EventLog:
+    @cached_property
+    def log(self) -> EventLog:
         return compared_part(Fields(self.answer, "The quote").base64("event_log"))
 
     def quoted_event_log(self) -> bytes:
@@ -75,7 +77,7 @@ class Evidence:
     def simulated(self) -> bool:
         """Goes by the label's digest, since an event's text can be edited without a trace."""
         try:
-            events = self.read_log().measured_into(0)
+            events = self.log.measured_into(0)
         except EvidenceError:
             return False  # Such evidence never passes appraisal.
         return BANK.digest(SIMULATED_LABEL) in (event.digests[BANK] for event in events)
@@ -97,7 +99,7 @@ def quoted_log(evidence: Evidence) -> EventLog:
     _check_binding(evidence, attest, answer.hex("erase_digest_hex"))
     values = _quoted_values(attest, signature.hash, answer)
 
-    log = evidence.read_log()
+    log = evidence.log
     for pcr, value in values.items():
         if log.replay(BANK, pcr) != value:
             raise EvidenceError(

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
+from functools import cached_property
 from typing import Self
 
 from cryptography import x509
@@ -105,13 +106,17 @@ class ReportingGpu:
         report = GpuReport.parse(fields.base64("evidence"), f"The report of {name}")
         return cls(name, report, read_chain(fields.base64("certificate"), f"The chain of {name}"))
 
-    @property
+    @cached_property
     def identity(self) -> str:
         """The key of the chip's boot ROM. The leaf's key is derived anew for each firmware."""
         return key_fingerprint(self.chain[1].key)
 
+    @cached_property
+    def _is_signed(self) -> bool:
+        return self.report.is_signed_by(self.chain[0])
+
     def check_report(self, nonce: bytes) -> None:
-        if not self.report.is_signed_by(self.chain[0]):
+        if not self._is_signed:
             raise EvidenceError(
                 Reason.BAD_GPU_SIGNATURE,
                 f"The report of {self.name} is not signed by the key in its certificate: "

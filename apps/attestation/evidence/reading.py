@@ -26,13 +26,14 @@ class Reader:
         return len(self._data) - self.offset
 
     def take(self, size: int) -> bytes:
-        if size > self.remaining:
+        start, end = self.offset, self.offset + size
+        if end > len(self._data):
             raise self.malformed(
                 f"is cut short: {size} bytes are needed at byte {self.offset}, "
                 f"and {self.remaining} remain"
             )
-        self.offset += size
-        return self._data[self.offset - size : self.offset]
+        self.offset = end
+        return self._data[start:end]
 
     def integer(self, size: int) -> int:
         return int.from_bytes(self.take(size), self._order)

@@ -1,8 +1,8 @@
 """Power and boot. It is always off, check, on: a warm restart hangs some servers."""
 
 from apps.nodes.redfish import BootTarget, Power
-from apps.provisioning import actions
-from apps.provisioning.models import Boot, ServiceImage
+from apps.provisioning import actions, boots
+from apps.provisioning.models import Boot
 from apps.provisioning.steps.networks import leave_tenant_network
 from apps.provisioning.work import Failed, Wait, WaitForAgent, Work
 
@@ -11,22 +11,22 @@ def boot_service_image(work: Work, name: str = "service image") -> Boot:
     """Cold-boots the service image, once for each name in a step, and waits for its agent."""
     boot_id = work.id_for(name)
     if not work.noted(f"{name}: on"):
-        if not ServiceImage.objects.exists():
+        if not boots.newest_service_image():
             raise Failed("There is no service image to boot. Add one, then repair the node.")
         power_off(work, name)
         leave_tenant_network(work)
         # Only now is there a token to be had, so whatever ran before cannot have fetched it.
         actions.begin_service_boot(work.node, boot_id)
         power_on(work, name, BootTarget.NETWORK)
-    boot = Boot.objects.get(id=boot_id)
-    if boot.checked_in_at is None:
+    boot = boots.by_id.first(boot_id)
+    if boot is None or boot.checked_in_at is None:
         raise WaitForAgent("the service image's agent to check in")
     return boot
 
 
 def running_service_boot(work: Work) -> Boot:
-    boot = work.node.boots.running().of_service_image().exclude(checked_in_at=None).first()
-    if boot is None:
+    boot = boots.service_boot_of(work.node.pk)
+    if boot is None or boot.checked_in_at is None:
         raise Failed("The service image is no longer running.")
     return boot
 

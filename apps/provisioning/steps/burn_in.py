@@ -11,12 +11,13 @@ from django.utils.crypto import salted_hmac
 from apps.nodes.agent_client import AgentRefused, AgentUnavailable
 from apps.nodes.lifecycle import Event
 from apps.nodes.models import Profile
-from apps.provisioning import pair_table, postponing
+from apps.provisioning import boots, pair_table, postponing
 from apps.provisioning.burnin import dcgm, ibstat, nccl
 from apps.provisioning.burnin.verdicts import Judgement, Unreadable, Verdict
-from apps.provisioning.models import Boot, FirmwareOrder, PairRun
+from apps.provisioning.models import Boot, BurnInResult, PairRun
 from apps.provisioning.postponing import UNDER_WAY
 from apps.provisioning.steps.booting import boot_service_image, running_service_boot
+from apps.provisioning.steps.firmware import firmware_order_for
 from apps.provisioning.work import Failed, Wait, WaitForAgent, Work
 
 LONGEST_TEST = timedelta(hours=2)
@@ -63,7 +64,7 @@ def _output_of(run: dict[str, Any]) -> str:
 
 def _least_bandwidth_gbs(work: Work) -> float:
     """A node with new firmware must also keep up with its former self."""
-    order = None if work.noted("nccl") else FirmwareOrder.objects.filter(node=work.node).first()
+    order = None if work.noted("nccl") else firmware_order_for.first(work.node.pk)
     return max(work.profile.min_node_bandwidth_gbs, order.least_bandwidth_gbs if order else 0)
 
 
@@ -134,7 +135,7 @@ def _test_in_pairs(work: Work, boot: Boot) -> Judgement:
 
 def _lead(work: Work, boot: Boot, run: PairRun) -> tuple[Judgement, str]:
     secret = salted_hmac("gpufleet.pairing", str(run.pk), algorithm="sha256").hexdigest()
-    partner = run.partner.node.boots.running().of_service_image().first()
+    partner = boots.service_boot_of(run.partner.node_id)
     if partner is None:
         return Judgement(Verdict.INCOMPLETE, "Its service image is no longer running."), ""
     if not work.noted(f"pair {run.pk}"):
@@ -169,19 +170,20 @@ def _run(
 
 def _conclude(work: Work, boot: Boot, test: str, judgement: Judgement, output: str) -> None:
     serials = {gpu["index"]: gpu["serial"] for gpu in boot.hardware["gpus"]}
-    work.node.burn_in_results.get_or_create(
+    result = BurnInResult(
+        node=work.node,
         operation_id=work.node.operation_id,
         test=test,
-        defaults={
-            "at": work.clock.now,
-            "verdict": judgement.verdict,
-            "detail": judgement.detail,
-            "figures": judgement.figures,
-            "gpu_serials": list(serials.values()),
-            "failed_gpu_serials": [serials[gpu] for gpu in judgement.failed_gpus if gpu in serials],
-            "output": output,
-        },
+        at=work.clock.now,
+        verdict=judgement.verdict,
+        detail=judgement.detail,
+        figures=judgement.figures,
+        gpu_serials=list(serials.values()),
+        failed_gpu_serials=[serials[gpu] for gpu in judgement.failed_gpus if gpu in serials],
+        output=output,
     )
+    # A worker that died before its note may have stored it already.
+    BurnInResult.objects.bulk_create([result], ignore_conflicts=True)
     if judgement.verdict == Verdict.FAIL:
         raise Failed(f"Burn-in failed its {test} test. {judgement.detail}")
     if judgement.verdict not in (Verdict.PASS, Verdict.SKIPPED):

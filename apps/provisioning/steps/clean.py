@@ -6,6 +6,7 @@ from functools import partial
 from apps.attestation.evidence import EvidenceError, Reason, check_erase
 from apps.attestation.inspection import inspect
 from apps.attestation.models import Attestation
+from apps.core.compiled import compiled
 from apps.nodes.actions import is_bound_for_rma
 from apps.nodes.lifecycle import Event
 from apps.nodes.models import Node
@@ -13,10 +14,14 @@ from apps.provisioning import actions
 from apps.provisioning.models import Boot, FirmwareOrder
 from apps.provisioning.steps.booting import boot_service_image, running_service_boot
 from apps.provisioning.steps.burn_in import diagnose
-from apps.provisioning.steps.enrol import check_stock
+from apps.provisioning.steps.enrol import check_stock, pinned_disks
 from apps.provisioning.work import Failed, Work
 
 LONGEST_ERASE = timedelta(hours=12)
+
+_references_on_trial = compiled(
+    lambda node: FirmwareOrder.objects.filter(node=node).values_list("build__references", flat=True)
+)
 
 
 def wipe(work: Work) -> Event:
@@ -25,7 +30,7 @@ def wipe(work: Work) -> Event:
     boot.erased = result.get("disks", [])
     work.keep(partial(boot.save, update_fields=["erased"]))
     try:
-        check_erase(boot.erased, [disk.serial for disk in work.node.disks.all()])
+        check_erase(boot.erased, pinned_disks(work.node.pk))
     except EvidenceError as error:
         raise Failed(f"The wipe failed ({error.reason}). {error}") from error
     return Event.DONE
@@ -47,9 +52,7 @@ def demand_attestation(
 ) -> Attestation:
     """An unknown boot is kept from tenants just as a tampered one is, until it is reflashed."""
     node, agent = work.node, work.agent(boot)
-    expected = [
-        *FirmwareOrder.objects.filter(node=node).values_list("build__references", flat=True)
-    ]
+    expected = _references_on_trial(node.pk)
     verdict = inspect(
         node,
         work.profile,

@@ -3,13 +3,18 @@
 from dataclasses import replace
 from functools import partial
 
+from apps.core.compiled import compiled
 from apps.nodes.bmc_access import store_discovery
 from apps.nodes.lifecycle import Event
 from apps.nodes.models import Disk, Node, Profile
-from apps.provisioning import actions
+from apps.provisioning import actions, boots
 from apps.provisioning.models import Boot
 from apps.provisioning.steps.booting import boot_service_image
 from apps.provisioning.work import Failed, Work
+
+pinned_disks = compiled(
+    lambda node: Disk.objects.filter(node=node).values_list("serial", flat=True)
+)
 
 
 def discover(work: Work) -> Event:
@@ -27,8 +32,9 @@ def discover(work: Work) -> Event:
             f"The BMC reports the serial number {found.serial!r}, "
             f"but the inventory says {node.expected_serial!r}."
         )
-    profile = node.profile or _profile_for(found.model)
-    work.keep(partial(Node.objects.filter(pk=node.pk).update, profile=profile))
+    profile = work.profile if node.profile_id else _profile_for(found.model)
+    if node.profile_id is None:
+        work.keep(partial(Node.objects.filter(pk=node.pk).update, profile=profile))
     _expect("The BMC lists", len(found.gpus), profile.gpus, "GPUs", profile)
     return Event.DONE
 
@@ -36,8 +42,8 @@ def discover(work: Work) -> Event:
 def boot_and_take_stock(work: Work) -> Event:
     node, profile = work.node, work.profile
     # Discovery ended the earlier boots, so one that is running was started to finish a flash.
-    after_flash = node.boots.running().exclude(operation_id=node.operation_id).first()
-    boot = after_flash or boot_service_image(work)
+    after_flash = [b for b in boots.running_on(node.pk) if b.operation_id != node.operation_id]
+    boot = after_flash[0] if after_flash else boot_service_image(work)
     ports, disks = boot.hardware["ports"], boot.hardware["disks"]
     infiniband = sum(port["link_layer"] == "InfiniBand" for port in ports)
     _expect("The agent sees", infiniband, profile.infiniband_ports, "InfiniBand ports", profile)
@@ -47,7 +53,7 @@ def boot_and_take_stock(work: Work) -> Event:
     check_stock(work, boot)
 
     work.keep(partial(Node.objects.filter(pk=node.pk).update, ports=ports))
-    if not node.disks.exists():
+    if not pinned_disks(node.pk):
         work.keep(partial(Disk.objects.bulk_create, [Disk(node=node, **disk) for disk in disks]))
     return Event.DONE
 
@@ -56,7 +62,7 @@ def check_stock(work: Work, boot: Boot) -> None:
     """Parts can fail or be swapped at any time, so every boot that attests counts them."""
     _expect("The agent sees", len(boot.hardware["gpus"]), work.profile.gpus, "GPUs", work.profile)
     serials = {disk["serial"] for disk in boot.hardware["disks"]}
-    pinned = {disk.serial for disk in work.node.disks.all()}
+    pinned = set(pinned_disks(work.node.pk))
     if pinned and pinned != serials:
         raise Failed(
             f"The disks {', '.join(sorted(pinned ^ serials))} have come or gone since the first "

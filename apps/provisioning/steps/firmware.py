@@ -3,6 +3,7 @@
 from datetime import timedelta
 from functools import partial
 
+from apps.core.compiled import compiled
 from apps.nodes.bmc_access import store_discovery
 from apps.nodes.lifecycle import Event
 from apps.nodes.models import Node
@@ -14,6 +15,15 @@ from apps.provisioning.work import Failed, Wait, Work
 
 LONGEST_FLASH = timedelta(hours=2)
 UNSURE = "the upload was cut off, and no task was found"
+
+firmware_order_for = compiled(
+    lambda n: FirmwareOrder.objects.filter(node=n).select_related("build")
+)
+_halted_builds = compiled(
+    lambda profile: FirmwareBuild.objects.filter(
+        profile=profile, standing=FirmwareBuild.Standing.HALTED
+    )
+)
 
 
 def flash_to_targets(work: Work) -> Event:
@@ -44,14 +54,14 @@ def _builds_to_flash(work: Work) -> list[FirmwareBuild]:
     if chosen := work.noted("builds"):
         return sorted(FirmwareBuild.objects.filter(pk__in=chosen), key=lambda b: chosen.index(b.pk))
     node, wanted = work.node, targets_of(work.profile)
-    for order in FirmwareOrder.objects.filter(node=node).select_related("build"):
+    for order in firmware_order_for(node.pk):
         wanted[order.build.component] = order.build
     if node.needs_reflash and not wanted:
         raise Failed(
             "It failed attestation, so it must be reflashed, but its profile has no firmware. "
             "Load a build and repair it, or flash it by hand and say so in the repair."
         )
-    for halted in work.profile.firmware_builds.filter(standing=FirmwareBuild.Standing.HALTED):
+    for halted in _halted_builds(work.profile.pk):
         if halted.component not in wanted and halted.runs_on(node):
             raise Failed(f"It runs {halted}, which was halted. Load a good build, and repair it.")
     builds = [

@@ -82,7 +82,7 @@ def test_a_damaged_log_is_refused_unless_its_compared_digests_are_intact(data):
         if error.reason not in (Reason.MALFORMED, Reason.UNSUPPORTED, Reason.LOG_MISMATCH):
             raise
     else:
-        digests = [event.digests for event in evidence.read_log().events]
+        digests = [event.digests for event in evidence.log.events]
         assert digests == [event.digests for event in REFERENCE.log.events]
 
 
