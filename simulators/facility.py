@@ -18,6 +18,8 @@ from simulators.weather import Weather
 logger = logging.getLogger(__name__)
 
 STEP_SECONDS = 0.5
+REST_PER_SECOND_OF_WORK = 50
+"""A large hall takes longer steps, not more of the processor."""
 STEPS_BETWEEN_SAVES = 20
 
 
@@ -61,6 +63,7 @@ class Facility:
 
     def _keep_up(self) -> None:
         for step in itertools.count(1):
+            began_at = time.thread_time()
             for row in self.rows.values():
                 row.now()
             if step % STEPS_BETWEEN_SAVES == 0:
@@ -68,4 +71,4 @@ class Facility:
                     self.save()
                 except OSError as error:
                     logger.warning("The meters were not saved: %s", error)
-            time.sleep(STEP_SECONDS)
+            time.sleep(max(STEP_SECONDS, REST_PER_SECOND_OF_WORK * (time.thread_time() - began_at)))

@@ -1,4 +1,4 @@
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
@@ -20,6 +20,11 @@ def prepared(query: str, terms: Any = None) -> list[Any]:
     with connection.wrap_database_errors, psycopg.Cursor(connection.connection) as cursor:
         cursor.execute(query.encode(), terms, prepare=True, binary=True)
         return cursor.fetchall() if cursor.description is not None else []
+
+
+def listed(names: Iterable[str]) -> str:
+    """The code's own constants, for `IN`. In the query's text, they let it use a partial index."""
+    return f"({', '.join(repr(str(name)) for name in sorted(names))})"
 
 
 def release_connection() -> None:

@@ -1,78 +1,99 @@
-"""Whose draw is read next."""
+"""Whose draw is read next. It is asked every two seconds, where the ORM would cost the most."""
 
-import random
-from datetime import timedelta
-
-from django.db import transaction
-from django.db.models import Exists, F, OuterRef, Q
 from django.utils import timezone
 
-from apps.core import clock
+from apps.core import clock, sql
 from apps.energy.models import Meter
+from apps.facility.quantities import Quantity
 from apps.nodes.lifecycle import WORKING, State
-from apps.nodes.models import Node, NodeQuerySet
-from apps.reservations.models import Assignment
+from apps.nodes.rounds import Round
 
-PERIOD = timedelta(seconds=60)
 OUTSIDE_THE_FLEET = [State.RACKED, State.RMA]
 BMC_IS_UNSETTLED = [State.DISCOVERING, State.FIRMWARE]
 
-
-def readable() -> NodeQuerySet:
-    return Node.objects.exclude(state__in=OUTSIDE_THE_FLEET + BMC_IS_UNSETTLED).exclude(
-        system_path=""
+IS_READABLE = f"""
+    node.state NOT IN {sql.listed(OUTSIDE_THE_FLEET + BMC_IS_UNSETTLED)} AND node.system_path <> ''
+"""
+ROUND = f"""
+    SELECT (SELECT count(*) FROM nodes_node node WHERE {IS_READABLE}), EXISTS (
+        SELECT FROM nodes_rack rack LEFT JOIN facility_row cooled ON cooled.name = rack."row"
+        WHERE (cooled.id IS NOT NULL OR (SELECT power_cap_kw FROM core_site) IS NOT NULL)
+            AND NOT EXISTS (
+                SELECT FROM facility_point
+                WHERE quantity = '{Quantity.IT_POWER}' AND row_id IS NOT DISTINCT FROM cooled.id
+            )
     )
+"""
+ENLIST = f"""
+    INSERT INTO energy_meter (node_id, due_at, source, is_silent)
+    SELECT id, %(now)s + %(period)s * random(), '', false FROM nodes_node node
+    WHERE {IS_READABLE} AND NOT EXISTS (SELECT FROM energy_meter WHERE node_id = node.id)
+    ORDER BY id ON CONFLICT DO NOTHING
+"""
+CHANGED_HANDS = """
+    WITH serving AS (
+        SELECT assignment.id, node_id FROM reservations_assignment assignment
+        WHERE ended_at IS NULL AND handover_id IS NOT NULL AND ready_at IS NOT NULL AND (
+            SELECT starts_at FROM reservations_reservation WHERE id = reservation_id
+        ) <= %(fleet_now)s
+    )
+    INSERT INTO energy_meter (node_id, assignment_id, due_at, source, is_silent)
+    SELECT node_id, serving.id, %(now)s, '', false
+    FROM serving FULL JOIN energy_meter USING (node_id)
+    WHERE serving.id IS DISTINCT FROM assignment_id ORDER BY node_id
+    ON CONFLICT (node_id) DO UPDATE SET assignment_id = excluded.assignment_id, due_at = %(now)s
+"""
+IN_BURN_IN = f"""
+    WITH further AS (
+        SELECT node_id, CASE WHEN state IN {sql.listed(WORKING)} THEN progress_at END AS seen
+        FROM energy_meter meter JOIN nodes_node node ON node.id = node_id
+        LEFT JOIN nodes_profile profile ON profile.id = profile_id
+        WHERE burn_in_progress_at IS DISTINCT FROM progress_at AND (
+            burn_in_progress_at IS NOT NULL OR state = '{State.BURNIN}' AND burn_in_minutes > 0
+        )
+        FOR NO KEY UPDATE OF meter SKIP LOCKED
+    )
+    UPDATE energy_meter meter SET due_at = least(due_at, %(now)s), burn_in_progress_at = seen
+    FROM further WHERE further.node_id = meter.node_id
+"""
+# A step that is running may be logging in, and the BMC has few sessions to give.
+CLAIM = f"""
+    UPDATE energy_meter SET due_at = %(next)s, is_silent = true WHERE node_id = (
+        SELECT node_id FROM energy_meter meter JOIN nodes_node node ON node.id = node_id
+        WHERE meter.due_at <= %(now)s AND is_silent = %(is_silent)s AND {IS_READABLE}
+            AND (lease_until IS NULL OR lease_until <= %(now)s)
+        ORDER BY meter.due_at LIMIT 1 FOR NO KEY UPDATE OF meter SKIP LOCKED
+    ) RETURNING node_id
+"""
 
 
-def enlist() -> None:
-    """Each at a random moment of the period, so that the hall is not asked all at once."""
-    now = timezone.now()
-    new = readable().filter(meter=None).order_by("pk").values_list("pk", flat=True)
-    meters = [Meter(node_id=pk, due_at=now + PERIOD * random.random()) for pk in new]
-    Meter.objects.bulk_create(meters, ignore_conflicts=True)
+def present_round() -> Round:
+    """It never slows where a limit is kept by these readings, for want of a facility's meter."""
+    nodes, keeps_a_limit = sql.prepared(ROUND)[0]
+    return Round(nodes) if keeps_a_limit else Round.paced(nodes)
+
+
+def enlist() -> Round:
+    """Each at a random moment of the round, so that the hall is not asked all at once."""
+    this_round = present_round()
+    sql.prepared(ENLIST, {"now": timezone.now(), "period": this_round.period})
+    return this_round
 
 
 def hasten_those_that_changed_hands() -> None:
     """A reading from the other side of a handover says little about this side."""
-    serving = Assignment.objects.current().filter(
-        handover__isnull=False, ready_at__isnull=False, reservation__starts_at__lte=clock.now()
-    )
-    noticed = Meter.objects.exclude(assignment=None)
-    left = noticed.filter(assignment__ended_at__isnull=False).values_list("node", flat=True)
-    came = serving.exclude(Exists(noticed.filter(assignment=OuterRef("pk")))).values_list(
-        "node", "pk"
-    )
-    changed = dict.fromkeys(left) | dict(came)
-    Meter.objects.bulk_create(
-        [
-            Meter(node_id=pk, assignment_id=changed[pk], due_at=timezone.now())
-            for pk in sorted(changed)
-        ],
-        update_conflicts=True,
-        unique_fields=["node"],
-        update_fields=["assignment", "due_at"],
-    )
+    sql.prepared(CHANGED_HANDS, {"now": timezone.now(), "fleet_now": clock.now()})
 
 
 def hasten_those_in_burn_in() -> None:
     """Each test changes the draw, and on a fast clock all of them fit between two readings."""
-    is_burning_in = Q(node__state=State.BURNIN, node__profile__burn_in_minutes__gt=0)
-    followed = Meter.objects.filter(is_burning_in | Q(burn_in_progress_at__isnull=False))
-    further = followed.exclude(burn_in_progress_at=F("node__progress_at"))
-    for pk, state, progress_at in further.values_list("pk", "node__state", "node__progress_at"):
-        seen = progress_at if state in WORKING else None
-        Meter.objects.filter(pk=pk).update(due_at=timezone.now(), burn_in_progress_at=seen)
+    sql.prepared(IN_BURN_IN, {"now": timezone.now()})
 
 
-@transaction.atomic
-def claim(*, is_silent: bool) -> Meter | None:
+def claim(this_round: Round, *, is_silent: bool) -> Meter | None:
     """It counts as silent from now until its BMC answers."""
     now = timezone.now()
-    # A step that is running may be logging in, and the BMC has few sessions to give.
-    idle = readable().exclude(lease_until__gt=now)
-    due = Meter.objects.filter(due_at__lte=now, is_silent=is_silent, node__in=idle)
-    free = due.select_related("node").select_for_update(skip_locked=True, of=["self"])
-    if meter := free.order_by("due_at").first():
-        meter.due_at, meter.is_silent = now + PERIOD, True
-        meter.save(update_fields=["due_at", "is_silent"])
-    return meter
+    terms = {"now": now, "next": now + this_round.period, "is_silent": is_silent}
+    for (pk,) in sql.prepared(CLAIM, terms):
+        return Meter.objects.select_related("node").get(pk=pk)
+    return None

@@ -12,10 +12,11 @@ from apps.energy import meter_list
 from apps.energy.models import Meter, Reading
 from apps.nodes.bmc_access import open_bmc, stop_offering_password
 from apps.nodes.redfish import BmcError, PasswordRefused, Power, PowerReading
+from apps.nodes.rounds import Round
 
 logger = logging.getLogger(__name__)
 
-FRESH_FOR = 2 * meter_list.PERIOD
+FRESH_FOR_ROUNDS = 2
 MOST_WATTS = 1_000_000
 """More is a BMC's way to say that it has no figure, such as 2**32 - 1."""
 
@@ -24,24 +25,26 @@ answering_lanes, silent_lanes = threading.Semaphore(8), threading.Semaphore(4)
 
 
 def read_while_due() -> None:
-    meter_list.enlist()
+    this_round = meter_list.enlist()
     meter_list.hasten_those_that_changed_hands()
     meter_list.hasten_those_in_burn_in()
-    _read_in(answering_lanes, is_silent=False)
-    _read_in(silent_lanes, is_silent=True)
+    _read_in(answering_lanes, this_round, is_silent=False)
+    _read_in(silent_lanes, this_round, is_silent=True)
 
 
-def _read_in(lanes: threading.Semaphore, *, is_silent: bool) -> None:
+def _read_in(lanes: threading.Semaphore, this_round: Round, *, is_silent: bool) -> None:
     if not lanes.acquire(blocking=False):
         return
     try:
-        while meter := meter_list.claim(is_silent=is_silent):
-            read(meter)
+        for _ in range(this_round.most_in_a_tick):
+            if not (meter := meter_list.claim(this_round, is_silent=is_silent)):
+                break
+            read(meter, this_round)
     finally:
         lanes.release()
 
 
-def read(meter: Meter) -> None:
+def read(meter: Meter, this_round: Round) -> None:
     try:
         answer = _ask(meter)
     except PasswordRefused:
@@ -49,7 +52,7 @@ def read(meter: Meter) -> None:
     except (BmcError, CannotUnseal) as error:
         logger.debug("The draw of %s is unknown: %s", meter.node, error)
     else:
-        _store(meter, answer)
+        _store(meter, answer, this_round)
 
 
 def _ask(meter: Meter) -> PowerReading:
@@ -65,7 +68,7 @@ def _ask(meter: Meter) -> PowerReading:
         bmc.close()
 
 
-def _store(meter: Meter, answer: PowerReading) -> None:
+def _store(meter: Meter, answer: PowerReading, this_round: Round) -> None:
     Meter.objects.filter(pk=meter.pk).update(source=answer.source, is_silent=False)
     if answer.watts is not None and answer.watts <= MOST_WATTS:
         fleet, wall = clock.read(), timezone.now()
@@ -74,5 +77,5 @@ def _store(meter: Meter, answer: PowerReading) -> None:
             watts=answer.watts,
             at=fleet.at(wall),
             wall_at=wall,
-            reach=FRESH_FOR * max(fleet.speed, 1),
+            reach=FRESH_FOR_ROUNDS * this_round.period * max(fleet.speed, 1),
         )

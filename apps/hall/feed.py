@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import AsyncGenerator
 from contextlib import suppress
 
@@ -17,6 +18,8 @@ logger = logging.getLogger(__name__)
 
 CHECK_EVERY_SECONDS = 2
 SHORTEST_GAP_SECONDS = 0.2
+REST_PER_SECOND_OF_WORK = 4
+"""So that a large, busy hall cannot keep the web server taking snapshots."""
 
 
 class Feed:
@@ -53,19 +56,25 @@ class Feed:
             tasks.create_task(_listen_for_hints(hinted))
             while True:
                 hinted.clear()
-                await self._refresh()
-                await asyncio.sleep(SHORTEST_GAP_SECONDS)
+                await asyncio.sleep(await self._refresh())
                 with suppress(TimeoutError):
                     await asyncio.wait_for(hinted.wait(), CHECK_EVERY_SECONDS)
 
-    async def _refresh(self) -> None:
+    async def _refresh(self) -> float:
+        """Gives the seconds to rest for."""
         try:
-            self._latest = await database_sync_to_async(snapshots.take)()
+            self._latest, cpu_seconds = await database_sync_to_async(_take_snapshots)()
         except DatabaseError as error:
             logger.warning("No snapshot of the hall: %s", error)
-            return
+            return SHORTEST_GAP_SECONDS
         for news in self._viewers:
             news.set()
+        return max(SHORTEST_GAP_SECONDS, REST_PER_SECOND_OF_WORK * cpu_seconds)
+
+
+def _take_snapshots() -> tuple[dict[str, str], float]:
+    began_at = time.thread_time()
+    return snapshots.take(), time.thread_time() - began_at
 
 
 async def _listen_for_hints(hinted: asyncio.Event) -> None:

@@ -15,7 +15,7 @@ from django.db.models import F
 from apps.core import clock
 from apps.energy.models import Reading
 from apps.facility import readings
-from apps.nodes.models import Node, Rack
+from apps.nodes.models import Hold, Node, health_of
 from apps.remediation.models import Breaker
 from apps.reservations.models import Assignment
 
@@ -23,8 +23,8 @@ Message = dict[str, Any]
 
 WATTS_STEP = 200
 SHOWN_FIELDS = (
-    *("name", "rack", "unit", "state", "waiting_for", "cause", "firmware"),
-    *("needs_retest", "repair_at", "unheard"),
+    *("id", "name", "unit", "state", "waiting_for", "cause", "firmware"),
+    *("needs_retest", "repair_at", "unheard", "rack__name", "rack__row", "rack__pod__name"),
 )
 
 
@@ -58,26 +58,27 @@ def _nodes_by_pod(now: datetime) -> dict[str, list[Message]]:
     rented = Assignment.objects.current().exclude(handover=None)
     tenants = dict(rented.values_list("node", "reservation__tenant__name"))
     watts = _watts(now)
-    racks = Rack.objects.select_related("pod").in_bulk()
-    nodes = Node.objects.only(*SHOWN_FIELDS).prefetch_related("holds")
+    holds = defaultdict(list)
+    for pk, owner in Hold.objects.values_list("node", "owner"):
+        holds[pk].append(owner)
+    nodes = Node.objects.order_by(F("unit").desc(nulls_last=True), "name")
     pods = defaultdict(list)
-    # A rack that an import made since the line above is left to the next snapshot.
-    for node in nodes.filter(rack__in=racks).order_by(F("unit").desc(nulls_last=True), "name"):
-        rack = racks[node.rack_id]
-        pods[rack.pod.name].append(
+    for node in nodes.values_list(*SHOWN_FIELDS, named=True):
+        is_ailing = bool(node.needs_retest or node.repair_at)
+        pods[node.rack__pod__name].append(
             {
                 "name": node.name,
-                "rack": rack.name,
-                "row": rack.row or None,
+                "rack": node.rack__name,
+                "row": node.rack__row or None,
                 "unit": node.unit,
                 "state": node.state,
-                "health": node.health,
-                "held": bool(node.holds.all()),
-                "tenant": tenants.get(node.pk),
+                "health": health_of(node.state, holds[node.id], node.unheard, is_ailing=is_ailing),
+                "held": bool(holds[node.id]),
+                "tenant": tenants.get(node.id),
                 "waiting_for": node.waiting_for,
                 "cause": node.cause,
                 "firmware": node.firmware.get("bios"),
-                "watts": watts.get(node.pk),
+                "watts": watts.get(node.id),
             }
         )
     return pods

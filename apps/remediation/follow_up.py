@@ -5,7 +5,7 @@ from typing import Any
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Subquery
 
-from apps.core import audit, notices
+from apps.core import audit, notices, sql
 from apps.core.models import AuditEntry
 from apps.nodes import actions as nodes
 from apps.nodes.lifecycle import State
@@ -17,14 +17,31 @@ from apps.remediation.policy import Source
 from apps.remediation.suspects import shared_causes
 
 SOURCE_OF_MOVE = {"node.failed": Source.PIPELINE, "node.fault": Source.OPERATOR}
+STOPPED = [State.MAINTENANCE, State.QUARANTINED]
+TO_DO = f"""
+    SELECT EXISTS (
+        SELECT FROM nodes_node node WHERE state IN {sql.listed(STOPPED)} AND NOT EXISTS (
+            SELECT FROM remediation_incident WHERE node_id = node.id AND closed_at IS NULL
+        )
+    ), EXISTS (SELECT FROM remediation_incident WHERE closed_at IS NULL),
+    EXISTS (SELECT FROM remediation_incident WHERE NOT is_announced)
+"""
 
 
 def follow_up() -> None:
-    for node in _stopped_without_an_incident():
-        _open_for(node)
-    for incident in Incident.objects.open().select_related("node"):
-        if incidents.stage_of(incident, incident.node) != incident.state:
-            _advance(incident)
+    has_stopped_nodes, has_incidents, has_news = sql.prepared(TO_DO)[0]
+    if has_stopped_nodes:
+        for node in _stopped_without_an_incident():
+            _open_for(node)
+    if has_incidents:
+        for incident in Incident.objects.open().select_related("node"):
+            if incidents.stage_of(incident, incident.node) != incident.state:
+                _advance(incident)
+    if has_stopped_nodes or has_news:
+        _announce_news()
+
+
+def _announce_news() -> None:
     news = Incident.objects.filter(is_announced=False).select_related("node").order_by("id")
     if unannounced := list(news):
         latch = Breaker.load()
@@ -49,7 +66,7 @@ def _stopped_without_an_incident() -> NodeQuerySet:
         subject_type="node", subject=OuterRef("name"), details__has_key="after"
     )
     return (
-        Node.objects.filter(state__in=[State.MAINTENANCE, State.QUARANTINED])
+        Node.objects.filter(state__in=STOPPED)
         .exclude(Exists(Incident.objects.open().filter(node=OuterRef("pk"))))
         .alias(move=Subquery(moves.order_by("-id").values("action")[:1]))
         .filter(move__in=SOURCE_OF_MOVE)

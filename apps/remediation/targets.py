@@ -7,9 +7,13 @@ from django.db.models import Q
 
 from apps.nodes.direct_http import http_url
 from apps.nodes.lifecycle import RENTED
+from apps.nodes.models import Node
 from apps.provisioning.models import Boot, BootQuerySet
 
 STOCK_EXPORTER_PORT = 9400
+LARGE_HALL_NODES = 512
+IN_A_LARGE_HALL = {"__scrape_interval__": "6s"}
+"""Half the work of every 3 s, and an alert still replaces a node within 10 s."""
 
 
 def running_boots() -> BootQuerySet:
@@ -19,6 +23,7 @@ def running_boots() -> BootQuerySet:
 
 
 def groups() -> list[dict[str, Any]]:
+    pace = IN_A_LARGE_HALL if Node.objects.count() > LARGE_HALL_NODES else {}
     boots = (
         running_boots()
         .order_by("node__name")
@@ -37,6 +42,7 @@ def groups() -> list[dict[str, Any]]:
                 "boot": str(boot),
                 "rented": "true" if tenant_address else "false",
                 "gpus": str(gpus or 0),
+                **pace,
             },
         }
         for boot, url, tenant_address, node, pod, rack, gpus in boots

@@ -35,12 +35,14 @@ def watch_while_due() -> None:
     if not lanes.acquire(blocking=False):
         return
     try:
-        watch_list.enlist()
-        while watch := watch_list.claim():
+        this_round = watch_list.enlist()
+        for _ in range(this_round.most_in_a_tick):
+            if not (node := watch_list.claim(this_round)):
+                break
             try:
-                look_at(watch.node)
+                look_at(node)
             except Refusal as refusal:
-                logger.info("%s is left until the next look: %s", watch.node, refusal)
+                logger.info("%s is left until the next look: %s", node, refusal)
     finally:
         lanes.release()
 

@@ -1,35 +1,46 @@
-"""Whose health is looked at next."""
+"""Whose health is looked at next. It is asked every two seconds, where the ORM would cost most."""
 
-import random
 from collections.abc import Iterable
 from datetime import timedelta
 
-from django.db import transaction
-from django.db.models import Q
 from django.utils import timezone
 
+from apps.core import sql
 from apps.core.ticks import Tick, nudge
 from apps.nodes.lifecycle import RENTED, State
-from apps.nodes.models import Node, NodeQuerySet
+from apps.nodes.models import Node
+from apps.nodes.rounds import Round
 from apps.remediation.models import Watch
 
-PERIOD = timedelta(seconds=60)
 ANXIOUS_PERIOD = timedelta(seconds=15)
 
-
-def watched() -> NodeQuerySet:
-    """Nodes that are on, and that no step is working on."""
-    return Node.objects.filter(
-        Q(state__in=[State.AVAILABLE, *RENTED]) | Q(data_hold_until__isnull=False)
+IS_WATCHED = f"(state IN {sql.listed([State.AVAILABLE, *RENTED])} OR data_hold_until IS NOT NULL)"
+"""Nodes that are on, and that no step is working on."""
+COUNT = f"SELECT count(*) FROM nodes_node WHERE {IS_WATCHED}"
+ENLIST = f"""
+    INSERT INTO remediation_watch (node_id, due_at, misses)
+    SELECT id, %(now)s + %(period)s * random(), 0 FROM nodes_node node
+    WHERE {IS_WATCHED} AND NOT EXISTS (SELECT FROM remediation_watch WHERE node_id = node.id)
+    ORDER BY id ON CONFLICT DO NOTHING
+"""
+CLAIM = f"""
+    WITH due AS (
+        SELECT node_id, misses > 0 OR cardinality(unheard) > 0 AS is_in_doubt
+        FROM remediation_watch watch JOIN nodes_node node ON node.id = node_id
+        WHERE watch.due_at <= %(now)s AND {IS_WATCHED}
+        ORDER BY watch.due_at LIMIT 1 FOR NO KEY UPDATE OF watch SKIP LOCKED
     )
+    UPDATE remediation_watch watch
+    SET due_at = CASE WHEN is_in_doubt THEN %(soon)s ELSE %(next)s END
+    FROM due WHERE due.node_id = watch.node_id RETURNING watch.node_id
+"""
 
 
-def enlist() -> None:
-    """Each at a random moment of the period, so that the hall is not asked all at once."""
-    now = timezone.now()
-    new = watched().filter(watch=None).values_list("pk", flat=True)
-    watches = [Watch(node_id=pk, due_at=now + PERIOD * random.random()) for pk in new]
-    Watch.objects.bulk_create(watches, ignore_conflicts=True)
+def enlist() -> Round:
+    """Each at a random moment of the round, so that the hall is not asked all at once."""
+    this_round = Round.paced(sql.prepared(COUNT)[0][0])
+    sql.prepared(ENLIST, {"now": timezone.now(), "period": this_round.period})
+    return this_round
 
 
 def look_soon(node_ids: Iterable[int]) -> None:
@@ -40,13 +51,9 @@ def look_soon(node_ids: Iterable[int]) -> None:
     nudge(Tick.WATCH)
 
 
-@transaction.atomic
-def claim() -> Watch | None:
+def claim(this_round: Round) -> Node | None:
     now = timezone.now()
-    due = Watch.objects.filter(due_at__lte=now, node__in=watched()).order_by("due_at")
-    watch = due.select_related("node").select_for_update(skip_locked=True, of=["self"]).first()
-    if watch:
-        is_in_doubt = watch.misses or watch.node.unheard
-        watch.due_at = now + (ANXIOUS_PERIOD if is_in_doubt else PERIOD)
-        watch.save(update_fields=["due_at"])
-    return watch
+    terms = {"now": now, "soon": now + ANXIOUS_PERIOD, "next": now + this_round.period}
+    for (pk,) in sql.prepared(CLAIM, terms):
+        return Node.objects.get(pk=pk)
+    return None

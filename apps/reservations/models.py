@@ -159,17 +159,14 @@ class MaintenanceWindow(models.Model):
         return f"maintenance window {self.pk}"
 
 
+ON_THE_WAY_BACK = [NodeState.DISCOVERING, NodeState.FIRMWARE, NodeState.IMAGING, NodeState.BURNIN]
+
+
 class AbsenceQuerySet(models.QuerySet["Absence"]):
     def expected_back(self, now: datetime) -> Self:
         """Those whose nodes are out of rotation as planned, and so keep their later bookings."""
-        on_the_way = [
-            NodeState.DISCOVERING,
-            NodeState.FIRMWARE,
-            NodeState.IMAGING,
-            NodeState.BURNIN,
-        ]
         return self.filter(
-            models.Q(node__state__in=on_the_way)
+            models.Q(node__state__in=ON_THE_WAY_BACK)
             | models.Q(node__state=NodeState.MAINTENANCE, stage=Absence.Stage.AWAY),
             held__contains=now,
         )

@@ -8,13 +8,13 @@ import logging
 from datetime import datetime
 
 from django.db import OperationalError, transaction
-from django.db.models import Q, QuerySet
 
 from apps.core import clock
-from apps.nodes.lifecycle import IN_ROTATION, RENTED, State
+from apps.nodes.lifecycle import RENTED
 from apps.nodes.models import Hold, Node
 from apps.reservations import actions, maintenance, slots, spares
-from apps.reservations.models import Absence, Assignment, Reservation
+from apps.reservations.agenda import Agenda
+from apps.reservations.models import Assignment, Reservation
 from apps.reservations.replacement import ACTOR, is_ready, replace_and_fill, start_grace_periods
 
 logger = logging.getLogger(__name__)
@@ -23,8 +23,11 @@ Booking = Reservation.State
 
 
 def reconcile_all() -> None:
-    maintenance.attend()
-    for reservation in _needing_a_look():
+    agenda = Agenda.at(clock.now())
+    if agenda.has_absences:
+        maintenance.attend()
+        agenda = Agenda.at(clock.now())
+    for reservation in agenda.bookings():
         try:
             reconcile(reservation)
         except OperationalError:
@@ -40,37 +43,19 @@ def reconcile_around(node: Node) -> None:
         reconcile(assignment.reservation)
 
 
-def _needing_a_look() -> QuerySet[Reservation]:
-    now = clock.now()
-    current, bookings = Assignment.objects.current().order_by(), Reservation.objects.open()
-    on_the_move = current.filter(handover__isnull=False).exclude(
-        ready_at__isnull=False, node__state=State.ALLOCATED
-    )
-    away = Absence.objects.expected_back(now).values("node")
-    unfit = Node.objects.filter(
-        Q(pk__in=Hold.objects.values("node")) | ~Q(state__in=IN_ROTATION) & ~Q(pk__in=away)
-    )
-    overdue = Q(ends_at__lte=now) | ~Q(state=Booking.ACTIVE)
-    # Each part has an index, so thousands of future bookings cost a tick nothing.
-    ids = on_the_move.values("reservation").union(
-        current.filter(handover=None, node__in=unfit).values("reservation"),
-        bookings.filter(overdue, deploys_at__lte=now).values("pk"),
-        bookings.filter(is_short=True).values("pk"),
-    )
-    return bookings.filter(pk__in=ids).order_by("starts_at")
-
-
 @transaction.atomic
 def reconcile(reservation: Reservation) -> None:
     reservation = actions.lock(reservation)
     if reservation.closed_at:
         return
     now = clock.now()
+    filled = _locked_slots(reservation)
+    if any(_awaits_confirmation(each, reservation, now) for each in filled.values()):
+        return
     if now >= reservation.ends_at:
         actions.close(reservation, Booking.ENDED, actor=ACTOR)
         return
 
-    filled = _locked_slots(reservation)
     failures = [each.handover.image_failure for each in filled.values() if each.handover]
     # A booking that has run, if only in part, holds the tenant's work, and is never ended for this.
     has_run = reservation.has_run or any(each.ready_at for each in filled.values())
@@ -95,6 +80,12 @@ def reconcile(reservation: Reservation) -> None:
         reservation.is_short = is_short
         reservation.save(update_fields=["is_short"])
     actions.set_state(reservation, _state_of(reservation, filled, now), actor=ACTOR)
+
+
+def _awaits_confirmation(assignment: Assignment, reservation: Reservation, now: datetime) -> bool:
+    """Since the backup, a running booking may have been extended. A later one keeps its place."""
+    is_restored = any(hold.owner == Hold.RESTORE for hold in assignment.node.holds.all())
+    return is_restored and (assignment.handover_id is not None or now < reservation.deploys_at)
 
 
 def _locked_slots(reservation: Reservation) -> dict[int, Assignment]:

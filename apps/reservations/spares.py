@@ -40,7 +40,7 @@ def nearest(
         nodes = nodes.filter(rack=reservation.rack_id)
     elif reservation.pod_id:
         nodes = nodes.filter(rack__pod=reservation.pod_id)
-    clashes = Assignment.objects.filter(node=OuterRef("pk"), held__overlap=Range(*held))
+    clashes = Assignment.objects.current().filter(node=OuterRef("pk"), held__overlap=Range(*held))
     in_the_way = clashes.filter(held__startswith__lte=held.opens) if is_due else clashes
     away = Absence.objects.filter(node=OuterRef("pk"), held__overlap=Range(*held))
     free = nodes.exclude(Exists(in_the_way)).exclude(Exists(away)).order_by()

@@ -5,7 +5,7 @@ from datetime import timedelta
 
 from django.db import transaction
 
-from apps.core import audit, clock, notices
+from apps.core import audit, clock, notices, sql
 from apps.core.locks import lock_capacity
 from apps.core.ticks import hint_at_change
 from apps.remediation.models import Breaker, Incident
@@ -18,7 +18,7 @@ FAILED, UPDATED = Target.State.FAILED, Target.State.UPDATED
 
 
 def reconcile_all() -> None:
-    for pk in Rollout.objects.open().order_by("id").values_list("pk", flat=True):
+    for (pk,) in sql.prepared("SELECT id FROM rollouts_rollout WHERE ended_at IS NULL ORDER BY id"):
         reconcile(pk)
 
 

@@ -12,8 +12,8 @@ from uuid import UUID
 from django.db.models import F
 
 from apps.core.models import Site
-from apps.energy.meter_list import OUTSIDE_THE_FLEET
-from apps.energy.metering import FRESH_FOR
+from apps.energy.meter_list import OUTSIDE_THE_FLEET, present_round
+from apps.energy.metering import FRESH_FOR_ROUNDS
 from apps.energy.models import Reading
 from apps.facility import measurements, readings
 from apps.facility.quantities import Quantity
@@ -155,5 +155,6 @@ class Survey:
 
     @cached_property
     def _fresh(self) -> dict[int, Reading]:
-        fresh = Reading.objects.filter(wall_at__gt=self.wall - FRESH_FOR)
+        since = self.wall - FRESH_FOR_ROUNDS * present_round().period
+        fresh = Reading.objects.filter(wall_at__gt=since)
         return {each.node_id: each for each in fresh.latest_of_each_node()}

@@ -8,9 +8,9 @@ from django.utils import timezone
 from apps.core import clock
 from apps.core.models import Notice
 from apps.core.refusals import Refusal
-from apps.energy.metering import FRESH_FOR
 from apps.energy.models import Reading
 from apps.nodes.models import Node, Profile
+from apps.nodes.rounds import SHORTEST
 from apps.provisioning import postponing
 from apps.provisioning.models import ClosedRow
 from apps.shedding import control
@@ -37,7 +37,7 @@ def give_profile():
 
 
 def measure(watts):
-    times = {"at": clock.now(), "wall_at": timezone.now(), "reach": FRESH_FOR}
+    times = {"at": clock.now(), "wall_at": timezone.now(), "reach": 2 * SHORTEST}
     Reading.objects.bulk_create(Reading(node=n, watts=watts, **times) for n in Node.objects.all())
 
 

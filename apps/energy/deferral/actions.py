@@ -10,7 +10,7 @@ from typing import Any
 from django.db import transaction
 from django.db.models import QuerySet
 
-from apps.core import audit, clock
+from apps.core import audit, clock, sql
 from apps.core.audit import Actor
 from apps.core.refusals import Refusal
 from apps.energy.deferral import planner
@@ -31,6 +31,12 @@ from apps.reservations.planning.spans import Span
 OWNER = "deferral"
 OTHER_TESTS = timedelta(minutes=30)
 """What the tests other than the stress test are taken to last."""
+
+IS_IN_USE = """
+    SELECT FROM energy_deferralsettings WHERE enabled
+    UNION ALL SELECT FROM provisioning_gate WHERE owner = %(owner)s
+    UNION ALL SELECT FROM provisioning_postponement WHERE owner = %(owner)s LIMIT 1
+"""
 
 
 def deferred() -> QuerySet[Postponement]:
@@ -56,6 +62,11 @@ def start_now(node: Node, *, actor: Actor) -> None:
         raise Refusal("not_deferred", f"{node} has no burn-in that is waiting for a lower price.")
     postponing.postpone(waiting, owner=OWNER, until=now, reason="an operator's wish")
     audit.record(actor, "node.deferral_ended", node)
+
+
+def replan_if_needed() -> None:
+    if sql.prepared(IS_IN_USE, {"owner": OWNER}):
+        replan()
 
 
 @transaction.atomic
