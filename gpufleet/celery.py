@@ -26,8 +26,7 @@ PERIOD_SECONDS = {
     Tick.DRAFT_ADVICE: 10,
     Tick.SEND_PAGES: 5,
     Tick.SEND_WEBHOOKS: 5,
-    Tick.FORGET_DELIVERIES: 3600,
-    Tick.FORGET_IDEMPOTENCY_KEYS: 3600,
+    Tick.FORGET_THE_OLD: 3600,
 }
 CALLING_OUT = [
     Tick.WORK,
@@ -38,8 +37,9 @@ CALLING_OUT = [
     Tick.FETCH_FEEDS,
     Tick.DRAFT_ADVICE,
     Tick.SEND_WEBHOOKS,
+    Tick.FORGET_THE_OLD,
 ]
-"""These wait for other machines, so they are kept from the queue that replaces nodes."""
+"""These take long or wait for other machines, so they are kept from the queue that replaces."""
 
 app = Celery("gpufleet")
 app.conf.update(

@@ -1,6 +1,6 @@
 import secrets
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Any
 
 from django.conf import settings
@@ -9,12 +9,10 @@ from django.utils import timezone
 
 from apps.core import audit
 from apps.core.audit import Actor
-from apps.core.models import Clock, IdempotencyKey, Site, Tenant, Token, User
+from apps.core.models import Clock, Site, Tenant, Token, User
 from apps.core.refusals import Refusal
 from apps.core.sealing import CannotUnseal, seal, unseal
 from apps.core.ticks import hint_at_change
-
-IDEMPOTENCY_KEY_LIFE = timedelta(hours=24)
 
 
 @transaction.atomic
@@ -91,7 +89,3 @@ def set_clock(speed: float, *, actor: Actor, stopped_at: datetime | None = None)
     audit.record(actor, "clock.set", clock, speed=speed)
     hint_at_change()
     return clock
-
-
-def forget_idempotency_keys() -> None:
-    IdempotencyKey.objects.filter(created_at__lt=timezone.now() - IDEMPOTENCY_KEY_LIFE).delete()

@@ -1,12 +1,7 @@
 from celery import shared_task
 
-from apps.core import actions, paging
+from apps.core import paging
 from apps.core.ticks import Tick
-
-
-@shared_task(name=Tick.FORGET_IDEMPOTENCY_KEYS.value)
-def forget_idempotency_keys() -> None:
-    actions.forget_idempotency_keys()
 
 
 @shared_task(name=Tick.SEND_PAGES.value)

@@ -31,8 +31,7 @@ class Tick(StrEnum):
     DRAFT_ADVICE = "hall.draft_advice"
     SEND_PAGES = "core.send_pages"
     SEND_WEBHOOKS = "tenants.send_webhooks"
-    FORGET_DELIVERIES = "tenants.forget_deliveries"
-    FORGET_IDEMPOTENCY_KEYS = "core.forget_idempotency_keys"
+    FORGET_THE_OLD = "hall.forget_the_old"
 
 
 def nudge(tick: Tick) -> None:

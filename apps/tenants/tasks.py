@@ -7,8 +7,3 @@ from apps.tenants import webhooks
 @shared_task(name=Tick.SEND_WEBHOOKS.value)
 def send_webhooks() -> None:
     webhooks.send_webhooks()
-
-
-@shared_task(name=Tick.FORGET_DELIVERIES.value)
-def forget_deliveries() -> None:
-    webhooks.forget_deliveries()

@@ -5,7 +5,6 @@ import hmac
 import json
 import secrets
 import time
-from datetime import timedelta
 from functools import partial
 from urllib.parse import urlsplit
 
@@ -29,7 +28,6 @@ from apps.tenants.fencing import checked_addresses, site_fence
 MAX_WEBHOOKS = 10
 MAX_SENDERS = 8
 TURN_SECONDS = 2
-DELIVERIES_KEPT = timedelta(days=30)
 SECRET_PREFIX = "whsec_"
 TEST = "webhook.test"
 
@@ -68,10 +66,6 @@ def send_webhooks() -> None:
             outbox.send_due(due, partial(_deliver, site_fence()), for_seconds=TURN_SECONDS)
         finally:
             Webhook.objects.filter(pk=webhook.pk).update(busy_until=None)
-
-
-def forget_deliveries() -> None:
-    Delivery.objects.filter(due_at=None, created_at__lt=timezone.now() - DELIVERIES_KEPT).delete()
 
 
 def signature(secret: str, message_id: str, timestamp: str, body: bytes) -> str:

@@ -8,6 +8,7 @@ from django.db import connection
 from django.utils import timezone
 
 from apps.core import actions, clock
+from apps.hall import retention
 from apps.core.models import AuditEntry, IdempotencyKey, Site
 from apps.reservations.models import Reservation
 from tests.factories import after, make_image, make_nodes
@@ -171,5 +172,5 @@ class TestIdempotencyKey:
         self.post(tenant, order, "old")
         IdempotencyKey.objects.update(created_at=timezone.now() - timedelta(hours=25))
         self.post(tenant, order, "new")
-        actions.forget_idempotency_keys()
+        retention.forget_the_old()
         assert [row.key for row in IdempotencyKey.objects.all()] == ["new"]
