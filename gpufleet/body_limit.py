@@ -2,26 +2,61 @@
 
 import json
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from io import BytesIO
 from typing import Any
 
-from apps.core.problems import CONTENT_TYPE, problem
+from channels.db import database_sync_to_async
+from django.conf import settings
+from django.contrib.auth import get_user
+from django.contrib.sessions.backends.db import SessionStore
+from django.core.handlers.asgi import ASGIRequest
+from django.db import OperationalError
 
-USUAL_BYTES = 128 * 2**20
-FIRMWARE_BYTES = 2**30 + 8 * 2**20
-TAKE_FIRMWARE = ("/api/v1/builds/", "/admin/rollouts/upload/")
-TAKE_IMAGES = ("/admin/provisioning/",)
+from apps.core.access import token_of
+from apps.core.problems import CONTENT_TYPE, UNAVAILABLE, problem
+from apps.core.roles import OPERATE
 
 Channel = Callable[..., Awaitable[Any]]
+Scope = dict[str, Any]
+
+MIB = 2**20
+GIB = 2**30
+
+
+@dataclass(frozen=True)
+class Limit:
+    most_bytes: int
+    text: str
+
+
+USUAL = Limit(settings.DATA_UPLOAD_MAX_MEMORY_SIZE, "2.5 MiB")
+NOT_AN_OPERATOR = Limit(USUAL.most_bytes, "2.5 MiB, and only an operator may upload more")
+TABLE = Limit(128 * MIB, "128 MiB")
+FIRMWARE = Limit(GIB + 8 * MIB, "1 GiB")  # With room for its reference values.
+IMAGE = Limit(64 * GIB, "64 GiB")
+UPLOADS = {
+    "/api/v1/builds/": FIRMWARE,
+    "/api/v1/replays/": TABLE,
+    "/admin/rollouts/upload/": FIRMWARE,
+    "/admin/provisioning/": IMAGE,
+    "/admin/": TABLE,
+}
+"""The first that a path starts with holds."""
 
 
 def limit_bodies(application: Channel) -> Channel:
-    async def limited(scope: dict[str, Any], receive: Channel, send: Channel) -> None:
-        if scope["path"].startswith(TAKE_IMAGES):
-            await application(scope, receive, send)
+    async def limited(scope: Scope, receive: Channel, send: Channel) -> None:
+        headers = dict(scope["headers"])
+        declared = int(headers.get(b"content-length", 0))
+        may_be_large = declared > USUAL.most_bytes or b"transfer-encoding" in headers
+        try:
+            limit = await _limit_for(scope) if may_be_large else USUAL
+        except OperationalError:
+            await refuse(send, UNAVAILABLE)
             return
-        limit = FIRMWARE_BYTES if scope["path"].startswith(TAKE_FIRMWARE) else USUAL_BYTES
-        if int(dict(scope["headers"]).get(b"content-length", 0)) > limit:
-            await _refuse(send, limit)
+        if declared > limit.most_bytes:
+            await refuse(send, _too_large(limit))
             return
         received = 0
 
@@ -29,9 +64,9 @@ def limit_bodies(application: Channel) -> Channel:
             nonlocal received
             message = await receive()
             received += len(message.get("body", b""))
-            if received <= limit:
+            if received <= limit.most_bytes:
                 return message
-            await _refuse(send, limit)
+            await refuse(send, _too_large(limit))
             return {"type": "http.disconnect"}
 
         await application(scope, counting, send)
@@ -39,8 +74,29 @@ def limit_bodies(application: Channel) -> Channel:
     return limited
 
 
-async def _refuse(send: Channel, limit: int) -> None:
-    document = problem(413, "too_large", f"The body is larger than {limit // 2**20} MiB.")
-    headers = [(b"content-type", CONTENT_TYPE.encode()), (b"connection", b"close")]
-    await send({"type": "http.response.start", "status": 413, "headers": headers})
+async def _limit_for(scope: Scope) -> Limit:
+    for prefix, limit in UPLOADS.items():
+        if scope["path"].startswith(prefix):
+            return limit if await _may_upload(scope) else NOT_AN_OPERATOR
+    return USUAL
+
+
+def _is_an_operators(scope: Scope) -> bool:
+    request = ASGIRequest(scope, BytesIO())
+    if token := token_of(request):
+        return not token.read_only and token.user.has_perm(OPERATE)
+    request.session = SessionStore(request.COOKIES.get(settings.SESSION_COOKIE_NAME))
+    return get_user(request).has_perm(OPERATE)
+
+
+_may_upload = database_sync_to_async(_is_an_operators, thread_sensitive=False)
+
+
+def _too_large(limit: Limit) -> dict[str, Any]:
+    return problem(413, "too_large", f"The body is larger than the limit of {limit.text}.")
+
+
+async def refuse(send: Channel, document: dict[str, Any], *more: tuple[bytes, bytes]) -> None:
+    headers = [(b"content-type", CONTENT_TYPE.encode()), (b"connection", b"close"), *more]
+    await send({"type": "http.response.start", "status": document["status"], "headers": headers})
     await send({"type": "http.response.body", "body": json.dumps(document).encode()})

@@ -10,6 +10,8 @@ ALLOWED_HOSTS = ["*"]
 MIDDLEWARE = [
     name
     for name in MIDDLEWARE
-    if not name.startswith(("django.contrib.", "django.middleware.csrf."))
+    if not name.startswith(
+        ("django.contrib.", "django.middleware.csrf.", "axes.", "gpufleet.rate_")
+    )
 ]
 DATABASES["default"]["OPTIONS"]["pool"] = {"min_size": 1, "max_size": 4, "timeout": 5}

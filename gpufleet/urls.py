@@ -2,14 +2,13 @@ from django.conf import settings
 from django.contrib import admin
 from django.contrib.auth.views import LoginView, LogoutView
 from django.urls import include, path, re_path
-from drf_spectacular.renderers import OpenApiJsonRenderer, OpenApiJsonRenderer2, OpenApiYamlRenderer
-from drf_spectacular.views import SpectacularAPIView
 from rest_framework.routers import DefaultRouter
 
 from apps.attestation import api as attestation
 from apps.core import api as core
 from apps.core import health, notices_api, problems
 from apps.core.browsing.root import Root
+from apps.core.browsing.schema import SchemaView
 from apps.energy import api as energy
 from apps.energy.deferral import api as deferral
 from apps.energy.reconciliation_api import ReconciliationView
@@ -34,8 +33,6 @@ from apps.rollouts import api as rollouts
 from apps.rollouts import builds_api
 from apps.shedding import api as shedding
 from apps.tenants import keys_api, tokens_api, users_api, webhooks_api
-
-SCHEMA_FORMS = [OpenApiJsonRenderer2, OpenApiJsonRenderer, OpenApiYamlRenderer]
 
 router = DefaultRouter()
 router.APIRootView = Root
@@ -89,11 +86,11 @@ api = [
     path("calendar/", hall_calendar.CalendarView.as_view()),
     path("utilisation/", hall_calendar.UtilisationView.as_view()),
     *(drills_api.routes if settings.DEMO else []),
-    path("clock/", core.ClockView.as_view()),
+    path("clock/", (core.DemoClockView if settings.DEMO else core.ClockView).as_view()),
     path("facility/", facility.FacilityView.as_view()),
     path("facility/history/", facility.HistoryView.as_view()),
     path("site/", core.SiteView.as_view()),
-    path("schema/", SpectacularAPIView.as_view(renderer_classes=SCHEMA_FORMS), name="schema"),
+    path("schema/", SchemaView.as_view(), name="schema"),
     path("docs/", SwaggerView.as_view(), name="api-docs"),
     path("me/", users_api.MeView.as_view(), name="me"),
     re_path(r"", problems.no_such_route),

@@ -9,7 +9,7 @@ from apps.core import actions
 from apps.core.models import User
 from tests.small_hall import SmallHall
 
-pytest_plugins = ["tests.services"]
+pytest_plugins = ["tests.services", "tests.demo_urls"]
 
 SUITES = ("slow", "lab")
 

@@ -1,6 +1,7 @@
 """Who is asking, and what they may reach."""
 
 from datetime import datetime
+from ipaddress import IPv6Address, IPv6Network, ip_address
 from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from django.db.models import Model, QuerySet
@@ -41,6 +42,25 @@ def live_token(secret: str) -> Token | None:
         token.user, user.tenant = user, tenant
         return cast(Token, token)
     return None
+
+
+def token_of(request: HttpRequest) -> Token | None:
+    """The rate limit asks before authentication does, and one query serves both."""
+    if not hasattr(request, "live_token"):
+        secret = bearer_token(request.headers.get("Authorization", ""))
+        vars(request)["live_token"] = live_token(secret) if secret else None
+    return cast(Token | None, request.live_token)  # type: ignore[attr-defined]
+
+
+def address_of(request: HttpRequest) -> str:
+    """An IPv6 caller is known by its /64, any address of which it can take."""
+    try:
+        address = ip_address(request.META.get("REMOTE_ADDR", ""))
+    except ValueError:
+        return "0.0.0.0"
+    if isinstance(address, IPv6Address):
+        return str(address.ipv4_mapped or IPv6Network((int(address), 64), strict=False)[0])
+    return str(address)
 
 
 def expiry_of(request: Request) -> datetime | None:
@@ -87,10 +107,9 @@ class BearerAuthentication(BaseAuthentication):
 
 class TokenAuthentication(BearerAuthentication):
     def authenticate(self, request: Request) -> tuple[User, Token] | None:
-        secret = bearer_token(request.headers.get("Authorization", ""))
-        if not secret:
+        if not bearer_token(request.headers.get("Authorization", "")):
             return None
-        token = live_token(secret)
+        token = token_of(request)
         if token is None:
             raise AuthenticationFailed("The token is unknown, has expired or has been revoked.")
         check_rights(token.user, token, request.method, _view_of(request))

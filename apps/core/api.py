@@ -49,7 +49,7 @@ class ClockSerializer(Body):
 
 
 class ClockView(IdempotentView):
-    """Fleet time. In the demo an operator can change its speed; 0 pauses it."""
+    """Fleet time, which is wall time outside the demo."""
 
     serializer_class = ClockSerializer
 
@@ -59,6 +59,9 @@ class ClockView(IdempotentView):
     def get(self, request: Request) -> Response:
         return Response(ClockSerializer(clock.read()).data)
 
+
+class DemoClockView(ClockView):
     def patch(self, request: Request) -> Response:
+        """Changes the speed of fleet time; 0 pauses it. Only the demo has this."""
         speed = ClockSerializer.read(request.data)["speed"]
         return Response(ClockSerializer(actions.set_clock(speed, actor=user_of(request))).data)

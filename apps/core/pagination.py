@@ -26,10 +26,17 @@ class Pages(CursorPagination):
 
     def get_page_size(self, request: Request) -> int:
         size = request.query_params.get("page_size") or str(self.page_size)
-        if not (size.isdecimal() and len(size) < 10 and int(size) > 0):
+        if not (size.isdecimal() and len(size) < 10 and 0 < int(size) <= MAX_PAGE_SIZE):
             message = f"Give a whole number from 1 to {MAX_PAGE_SIZE}."
             raise ValidationError({"page_size": [message]})
-        return min(int(size), MAX_PAGE_SIZE)
+        return int(size)
+
+    def get_schema_operation_parameters(self, view: APIView) -> list[Any]:
+        cursor, size = super().get_schema_operation_parameters(view)
+        return [
+            cursor,
+            size | {"schema": {"type": "integer", "minimum": 1, "maximum": MAX_PAGE_SIZE}},
+        ]
 
 
 class PagesByName(Pages):

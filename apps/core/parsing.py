@@ -11,6 +11,9 @@ from rest_framework import serializers
 from rest_framework.exceptions import APIException, ParseError
 from rest_framework.parsers import JSONParser
 
+MAX_DEPTH = 32
+TOO_DEEP = f"The JSON is nested more than {MAX_DEPTH} deep."
+
 
 class BodyTooLarge(APIException):
     status_code = 413
@@ -29,9 +32,22 @@ class JsonParser(JSONParser):
         if len(body) > limit:
             raise BodyTooLarge(f"The body is larger than the limit of {limit} bytes.")
         try:
-            return super().parse(BytesIO(body), media_type, parser_context)
+            document = super().parse(BytesIO(body), media_type, parser_context)
         except RecursionError as error:
-            raise ParseError("The JSON is nested too deeply.") from error
+            raise ParseError(TOO_DEEP) from error
+        if _is_too_deep(document):
+            raise ParseError(TOO_DEEP)
+        return document
+
+
+def _is_too_deep(document: Any) -> bool:
+    level = [document] if isinstance(document, dict | list) else []
+    for _ in range(MAX_DEPTH):
+        inside = (each.values() if isinstance(each, dict) else each for each in level)
+        level = [value for values in inside for value in values if isinstance(value, dict | list)]
+        if not level:
+            return False
+    return True
 
 
 class Body(serializers.Serializer[Any]):

@@ -6,14 +6,15 @@ from django import forms
 from django.contrib import admin
 from django.contrib.auth import admin as auth_admin
 from django.contrib.auth import forms as auth_forms
+from django.db import transaction
 from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.template.response import TemplateResponse
 
-from apps.core import actions, audit, roles
+from apps.core import actions, audit, revoking, roles, sign_in
 from apps.core.access import user_of
-from apps.core.backoffice import AuditedAdmin
-from apps.core.models import User
+from apps.core.backoffice import AuditedAdmin, button
+from apps.core.models import Token, User
 from apps.core.roles import Role
 
 
@@ -60,7 +61,7 @@ class UserAdmin(AuditedAdmin, auth_admin.UserAdmin[User]):
         *(auth_admin.UserAdmin.add_fieldsets or ()),
         ("One or the other", {"fields": ["tenant", "role"]}),
     ]
-    actions = ["issue_tokens"]
+    actions = ["issue_tokens", button(sign_in.unlock, "Unlock sign-in")]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[User]:
         return super().get_queryset(request).prefetch_related("groups")
@@ -113,8 +114,16 @@ class TokenAdmin(AuditedAdmin):
     list_filter = ["read_only"]
     list_select_related = ["user"]
     search_fields = ["name", "user__username"]
-    readonly_fields = ["user", "created_at"]
+    readonly_fields = ["user", "created_at", "issued_by"]
     history_of = "user"
 
     def has_add_permission(self, request: HttpRequest) -> bool:
         return False
+
+    @transaction.atomic
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        doomed = {each for token in objs for each in (token, *revoking.descendants(token))}
+        return sorted(map(str, doomed)), {"tokens": len(doomed)}, set(), []
+
+    def delete_model(self, request: HttpRequest, obj: Token) -> None:
+        revoking.revoke(obj, actor=user_of(request))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from http import HTTPStatus
 from typing import Any
 
-from django.core.exceptions import RequestDataTooBig
+from django.core.exceptions import RequestDataTooBig, TooManyFieldsSent, TooManyFilesSent
 from django.db import OperationalError
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.views import defaults
@@ -12,6 +12,7 @@ from django.views.decorators.csrf import csrf_exempt
 from rest_framework import exceptions, views
 from rest_framework.response import Response
 
+from apps.core import logs
 from apps.core.refusals import Refusal
 
 CONTENT_TYPE = "application/problem+json"
@@ -32,6 +33,9 @@ def problem(status: int, code: str, detail: str, **facts: Any) -> dict[str, Any]
     return head | facts
 
 
+UNAVAILABLE = problem(503, "unavailable", "The database is out of reach. Try again.")
+
+
 def exception_handler(error: Exception, context: dict[str, Any]) -> Response | None:
     match error:
         case Refusal():
@@ -46,8 +50,10 @@ def exception_handler(error: Exception, context: dict[str, Any]) -> Response | N
             document = problem(404, "not_found", "There is no such object.")
         case RequestDataTooBig():
             document = problem(413, "too_large", "The body is larger than the limit.")
+        case TooManyFieldsSent() | TooManyFilesSent():
+            document = problem(413, "too_large", "There are over 1,000 fields, or 100 files.")
         case OperationalError():
-            document = problem(503, "unavailable", "The database is out of reach. Try again.")
+            document = UNAVAILABLE
         case exceptions.APIException():
             document = problem(error.status_code, error.default_code, str(error.detail))
         case _:
@@ -77,14 +83,15 @@ def _storable(text: str) -> str:
 @csrf_exempt
 def no_such_route(request: HttpRequest) -> HttpResponse:
     advice = "See /api/v1/schema/." if request.path.endswith("/") else "Routes end with a slash."
-    return _plain(problem(404, "not_found", f"There is no such route. {advice}"))
+    return plain(problem(404, "not_found", f"There is no such route. {advice}"))
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
     if not request.path.startswith("/api/"):
         return defaults.server_error(request)
-    return _plain(problem(500, "server_error", "gpufleet failed. Its web log has the cause."))
+    detail = "gpufleet failed. Its web log has the cause, under this request_id."
+    return plain(problem(500, "server_error", detail, request_id=logs.request_id()))
 
 
-def _plain(document: dict[str, Any]) -> HttpResponse:
+def plain(document: dict[str, Any]) -> HttpResponse:
     return JsonResponse(document, status=document["status"], content_type=CONTENT_TYPE)

@@ -15,7 +15,7 @@ from rest_framework.views import APIView
 from apps.core import clock
 from apps.core.access import user_of
 from apps.core.idempotency import IdempotentView
-from apps.core.pagination import Pages
+from apps.core.pagination import MAX_PAGE_SIZE, Pages
 from apps.core.parsing import Body, Moment
 from apps.feeds import actions, prices, weather
 from apps.feeds.models import FeedSettings, Fetch
@@ -36,7 +36,9 @@ class SpanQuery(serializers.Serializer[Any]):
         return {
             "from": SeriesTime(required=False, help_text="Now, if left out."),
             "until": SeriesTime(required=False, help_text="A day later, if left out."),
-            "page_size": serializers.IntegerField(required=False),
+            "page_size": serializers.IntegerField(
+                required=False, min_value=1, max_value=MAX_PAGE_SIZE
+            ),
         }
 
     def validate(self, attrs: dict[str, Any]) -> tuple[datetime, datetime]:

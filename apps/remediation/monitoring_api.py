@@ -78,6 +78,7 @@ class MonitoringView(APIView):
     permission_classes = [AllowAny]
     parser_classes = [JsonParser]
     renderer_classes = [JSONRenderer]
+    never_answers = [403, 409, 422, 429]
 
 
 class TargetsView(MonitoringView):

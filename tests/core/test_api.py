@@ -8,8 +8,8 @@ from django.db import connection
 from django.utils import timezone
 
 from apps.core import actions, clock
-from apps.hall import retention
 from apps.core.models import AuditEntry, IdempotencyKey, Site
+from apps.hall import retention
 from apps.reservations.models import Reservation
 from tests.factories import after, make_image, make_nodes
 
@@ -106,11 +106,10 @@ def test_the_api_can_be_browsed(operator, route):
 
 class TestClock:
     def test_outside_the_demo_it_is_wall_time_and_locked(self, operator):
-        assert_problem(operator.patch("/api/v1/clock/", {"speed": 60}), 409, "clock_locked")
+        assert_problem(operator.patch("/api/v1/clock/", {"speed": 60}), 405, "method_not_allowed")
         assert timezone.now() <= clock.now() <= timezone.now()
 
-    def test_speed_zero_pauses_it(self, operator, tenant, settings):
-        settings.DEMO = True
+    def test_speed_zero_pauses_it(self, operator, tenant, demo_urls):
         paused = operator.patch("/api/v1/clock/", {"speed": 0}).json()
         assert tenant.get("/api/v1/clock/").json() == paused
         assert tenant.patch("/api/v1/clock/", {"speed": 1}).status_code == 403
