@@ -46,11 +46,16 @@ def issue_token(
     name: str = "",
     read_only: bool = False,
     expires_at: datetime | None = None,
+    issued_by: Token | None = None,
 ) -> str:
+    if issued_by and not Token.objects.select_for_update(no_key=True).filter(pk=issued_by.pk):
+        raise Refusal("revoked", "Your token has just been revoked.")
     secret = secret or f"gpf_{secrets.token_urlsafe(32)}"
     terms = {"name": name, "read_only": read_only, "expires_at": expires_at}
-    token = Token.objects.create(user=user, digest=Token.digest_of(secret), **terms)
-    audit.record(actor, "token.issued", user, token=token.pk, **terms)
+    token = Token.objects.create(
+        user=user, digest=Token.digest_of(secret), issued_by=issued_by, **terms
+    )
+    audit.record(actor, "token.issued", user, token=token.pk, by_token=token.issued_by_id, **terms)
     return secret
 
 

@@ -75,7 +75,7 @@ class IdempotentView(APIView):
 
     def _digest_of(self, request: Request) -> str:
         asked = json.dumps(
-            [request.method, request.path, request.data], sort_keys=True, default=str
+            [request.method, request.get_full_path(), request.data], sort_keys=True, default=str
         )
         if self.handles_secrets:
             # With a key, or passwords could be tried against it.

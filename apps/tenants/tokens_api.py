@@ -10,12 +10,12 @@ from rest_framework.permissions import IsAuthenticated
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from apps.core.access import expiry_of, user_of
+from apps.core.access import expiry_of, token_of, user_of
 from apps.core.actions import issue_token
 from apps.core.idempotency import IdempotentView
 from apps.core.models import Token, User
 from apps.core.parsing import Body, Moment
-from apps.tenants import actions
+from apps.core.revoking import revoke
 
 
 class TokenSerializer(Body, serializers.ModelSerializer[Token]):
@@ -28,7 +28,7 @@ class TokenSerializer(Body, serializers.ModelSerializer[Token]):
 
     class Meta:
         model = Token
-        fields = ["id", "name", "user", "read_only", "expires_at", "created_at"]
+        fields = ["id", "name", "user", "read_only", "expires_at", "created_at", "issued_by"]
 
 
 class NewTokenSerializer(TokenSerializer):
@@ -36,6 +36,12 @@ class NewTokenSerializer(TokenSerializer):
 
     class Meta(TokenSerializer.Meta):
         fields = ["token", *TokenSerializer.Meta.fields]
+
+
+class Revocation(Body):
+    keep_issued = serializers.BooleanField(
+        default=False, help_text="The tokens that it issued stand. Not for one that has leaked."
+    )
 
 
 class TokenFilter(filters.FilterSet):  # type: ignore[misc]
@@ -68,14 +74,18 @@ class TokenViewSet(IdempotentView, viewsets.ReadOnlyModelViewSet[Token]):
         latest = expiry_of(request)
         expires_at = body.pop("expires_at", latest)
         _check_expiry(expires_at, latest)
-        secret = issue_token(holder, **body, expires_at=expires_at, actor=caller)
+        secret = issue_token(
+            holder, **body, expires_at=expires_at, issued_by=token_of(request), actor=caller
+        )
         token = Token.objects.get(digest=Token.digest_of(secret))
         shown: dict[str, Any] = {"token": secret, **TokenSerializer(token).data}
         return Response(shown, 201)
 
+    @extend_schema(parameters=[Revocation])
     def destroy(self, request: Request, pk: str) -> Response:
-        """Revokes the token at once."""
-        actions.remove(self.get_object(), actor=user_of(request))
+        """Revokes the token at once, with all that stem from it except the one that asks."""
+        token, terms = self.get_object(), Revocation.read(request.query_params)
+        revoke(token, actor=user_of(request), asked_by=token_of(request), **terms)
         return Response(status=204)
 
 

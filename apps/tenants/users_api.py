@@ -13,7 +13,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from apps.core.access import expiry_of, user_of
+from apps.core.access import expiry_of, token_of, user_of
 from apps.core.actions import add_tenant, issue_token
 from apps.core.idempotency import IdempotentView
 from apps.core.models import Tenant, User
@@ -163,7 +163,13 @@ class TenantViewSet(IdempotentView, viewsets.ReadOnlyModelViewSet[Tenant]):
         """Adds a tenant with its first user, and shows that user's token this once."""
         operator = user_of(request)
         user = add_tenant(**NewTenantSerializer.read(request.data), actor=operator)
-        token = issue_token(user, name="first", expires_at=expiry_of(request), actor=operator)
+        token = issue_token(
+            user,
+            name="first",
+            expires_at=expiry_of(request),
+            issued_by=token_of(request),
+            actor=operator,
+        )
         shown = {**TenantSerializer(user.tenant).data, "username": user.username, "token": token}
         return Response(shown, 201)
 
