@@ -1,6 +1,8 @@
 from functools import partial
+from typing import Any
 
 from django.contrib import admin, messages
+from django.core.exceptions import PermissionDenied
 from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.template.response import TemplateResponse
@@ -12,6 +14,7 @@ from apps.core.backoffice import AuditedAdmin, ReadOnlyAdmin, grave_button, noti
 from apps.core.refusals import Refusal
 
 BULKY = ["evidence", "gpu_evidence", "gpu_appraisal", "tpm_root"]
+LAST_TPM_ROOT = "The check of every TPM, which ends with the last TPM root. Load another first."
 
 
 @admin.register(Attestation)
@@ -81,6 +84,18 @@ class MakerRootAdmin(AuditedAdmin):
 
     def has_change_permission(self, request: HttpRequest, obj: MakerRoot | None = None) -> bool:
         return False
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        *listed, protected = super().get_deleted_objects(objs, request)
+        tpm_roots = set(MakerRoot.objects.filter(kind=MakerRoot.Kind.TPM))
+        return *listed, [LAST_TPM_ROOT] if tpm_roots and tpm_roots <= set(objs) else protected
+
+    def delete_model(self, request: HttpRequest, obj: MakerRoot) -> None:
+        """Two operators may each be deleting one of the last two."""
+        tpm_roots = MakerRoot.objects.filter(kind=MakerRoot.Kind.TPM).order_by("id")
+        if list(tpm_roots.select_for_update()) == [obj]:
+            raise PermissionDenied(LAST_TPM_ROOT)
+        super().delete_model(request, obj)
 
 
 @admin.register(Certificate)
