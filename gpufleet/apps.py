@@ -3,6 +3,8 @@ from importlib import import_module
 
 from django.apps import AppConfig
 
+from gpufleet.reconnecting import retry_promptly
+
 
 class GpufleetConfig(AppConfig):
     name = "gpufleet"
@@ -10,5 +12,7 @@ class GpufleetConfig(AppConfig):
     def ready(self) -> None:
         # Any process may nudge a worker, so each needs Celery configured.
         import_module("gpufleet.celery")
+        import_module("apps.core.heartbeats")
+        retry_promptly()
         # The default suits scripts. Here it has the collector walk all of Django again and again.
         gc.set_threshold(20_000, 20, 20)

@@ -6,6 +6,7 @@ from typing import Any
 from celery import Celery, signals
 from django.conf import settings
 
+from apps.core import logs
 from apps.core.ticks import Tick
 
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "gpufleet.settings")
@@ -62,6 +63,8 @@ app.set_default()
 app.autodiscover_tasks()
 
 
+@signals.celeryd_init.connect
 @signals.setup_logging.connect
 def keep_django_logging(**_: Any) -> None:
-    """A receiver on this signal stops Celery from replacing the LOGGING setting."""
+    """A receiver on setup_logging stops Celery from replacing the LOGGING setting."""
+    logs.write_json_lines()

@@ -6,9 +6,12 @@ from channels.routing import ProtocolTypeRouter, URLRouter
 from django.core.asgi import get_asgi_application
 from django.utils.module_loading import import_string
 
+from apps.core import logs
+
 os.environ["DJANGO_SETTINGS_MODULE"] = "gpufleet.public_settings"
 
 django_application = get_asgi_application()
+logs.write_json_lines()
 
 # Imported by name because they need the settings and the models, which the line above loads.
 application = ProtocolTypeRouter(

@@ -1,9 +1,13 @@
+import logging
+from functools import partial
 from typing import Any
 
-from django.db import models
+from django.db import models, transaction
 
-from apps.core import clock
+from apps.core import clock, logs
 from apps.core.models import AuditEntry, User
+
+logger = logging.getLogger(logs.DEEDS)
 
 Actor = User | str
 """Who acts: a person, or the name of a part of gpufleet."""
@@ -11,7 +15,7 @@ Actor = User | str
 
 def record(actor: Actor, action: str, subject: models.Model, **details: Any) -> AuditEntry:
     """Call it inside the transaction that does the deed. Details that are blank are left out."""
-    return AuditEntry.objects.create(
+    entry = AuditEntry.objects.create(
         at=clock.now(),
         actor=name_of(actor),
         action=action,
@@ -19,6 +23,10 @@ def record(actor: Actor, action: str, subject: models.Model, **details: Any) -> 
         subject=str(subject),
         details={name: value for name, value in details.items() if value not in (None, "")},
     )
+    if logger.isEnabledFor(logging.INFO):
+        facts = {"actor": entry.actor, "action": action, "subject": entry.subject}
+        transaction.on_commit(partial(logger.info, "%s", entry, extra={"facts": facts}))
+    return entry
 
 
 def name_of(actor: Actor) -> str:

@@ -1,24 +1,49 @@
-import redis
-from django.conf import settings
-from django.db import DatabaseError
-from django.http import HttpRequest, JsonResponse
+"""/healthz says that this process answers, and /readyz that it can do its job."""
 
-from apps.core import sql
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from typing import Any
+
+from django.conf import settings
+from django.db import ProgrammingError, connection
+from django.http import HttpRequest, JsonResponse
+from django.views.decorators.cache import never_cache
+
+from apps.core import schema, sql
 from apps.core.ticks import redis_client
 
+PATIENCE_SECONDS = 1
 
+# A frozen server keeps its caller for ever. It gets these threads, and never the request's.
+asking_postgres = ThreadPoolExecutor(2, "readyz-postgres")
+asking_redis = ThreadPoolExecutor(2, "readyz-redis")
+
+
+@never_cache
 def alive(request: HttpRequest) -> JsonResponse:
     return JsonResponse({"alive": True})
 
 
+@never_cache
 def ready(request: HttpRequest) -> JsonResponse:
-    answers = {"postgres": True, "redis": True}
-    try:
-        sql.rows("SELECT 1")
-    except DatabaseError:
-        answers["postgres"] = False
-    try:
-        redis_client(settings.REDIS_URL).ping()
-    except redis.RedisError:
-        answers["redis"] = False
+    migrations = asking_postgres.submit(_applied_migrations)
+    pong = asking_redis.submit(redis_client(settings.REDIS_URL).ping)
+    asked: list[Future[Any]] = [migrations, pong]
+    done, late = wait(asked, PATIENCE_SECONDS)
+    for question in late:
+        question.cancel()
+    answered = {question for question in done if not question.exception()}
+    answers = {
+        "postgres": migrations in answered,
+        "schema": migrations in answered and not schema.pending(migrations.result()),
+        "redis": pong in answered,
+    }
     return JsonResponse(answers, status=200 if all(answers.values()) else 503)
+
+
+def _applied_migrations() -> list[str]:
+    try:
+        return [name for (name,) in sql.rows(schema.APPLIED)]
+    except ProgrammingError:
+        return []
+    finally:
+        connection.close()

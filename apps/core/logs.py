@@ -73,10 +73,14 @@ def write_json_lines() -> None:
         logging.getLogger(name).setLevel(logging.INFO)
     uvicorn = logging.getLogger("uvicorn")
     uvicorn.handlers, uvicorn.propagate = [], True
-    # An answer has its line from the middleware. From Django only the tracebacks are news.
-    logging.getLogger("django.request").addFilter(lambda record: bool(record.exc_info))
+    logging.getLogger("django.request").addFilter(_has_traceback)
     logging.captureWarnings(True)
     threading.excepthook = _log_crashed_thread
+
+
+def _has_traceback(record: logging.LogRecord) -> bool:
+    """An answer has its line from the middleware, so from Django only a traceback is news."""
+    return bool(record.exc_info)
 
 
 def _log_crashed_thread(crash: threading.ExceptHookArgs) -> None:
