@@ -21,8 +21,10 @@ EVERYDAY = [
         "probe",
         "read_facility",
         "explain",
+        "torture",
     ),
     *("verify", "drill", "bench", "rotate_key", "build_agent", "build_service_image"),
+    *("doctor", "backup", "restore", "confirm_nodes"),
 ]
 
 

@@ -6,7 +6,7 @@ last tenant left, so only the script that means to go there ever ends.
 
 from apps.nodes.lifecycle import RENTED, State
 from apps.nodes.models import Node
-from apps.provisioning import links
+from apps.provisioning import links, unconfirmed
 
 SERVICE_IMAGE = """#!ipxe
 :fetch
@@ -33,6 +33,8 @@ goto wait
 
 def script_for(node: Node) -> str:
     """The service image goes only to a node whose present step has just switched it on for that."""
+    if unconfirmed.nodes().filter(pk=node.pk).exists():
+        return NEXT_DEVICE  # It may be a tenant's by now.
     awaited = node.boots.running().filter(operation_id=node.operation_id, checked_in_at=None)
     if boot := awaited.of_service_image().first():
         url = links.service_image_url(boot)

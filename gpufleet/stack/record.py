@@ -46,7 +46,7 @@ class Record:
         lab: bool = False,
         machines: int | None = None,
     ) -> Self:
-        record = cls._load(state)
+        record = cls.load(state)
         if record is None:
             nodes = nodes or (DEFAULT_LAB_NODES if lab else DEFAULT_NODES)
             tokens = {name: _token() for name in DEMO_TENANTS}
@@ -75,7 +75,7 @@ class Record:
 
     @classmethod
     def for_real_servers(cls, state: StateDirectory, secret_key: str) -> Self:
-        record = cls._load(state)
+        record = cls.load(state)
         if record is None:
             return cls(simulated_nodes=0, tenant_tokens={}, secret_key=secret_key or _secret())
         if record.simulated_nodes:
@@ -90,7 +90,7 @@ class Record:
         return record
 
     @classmethod
-    def _load(cls, state: StateDirectory) -> Self | None:
+    def load(cls, state: StateDirectory) -> Self | None:
         try:
             return cls(**json.loads(state.record.read_bytes()))
         except FileNotFoundError:

@@ -1,0 +1,1 @@
+"""`gpufleet backup` and `gpufleet restore`: a whole installation in one file."""

@@ -1,0 +1,87 @@
+"""The checks of what nodes need on their way to a tenant."""
+
+import os
+from collections.abc import Iterator
+
+from django.apps import apps
+from django.conf import settings
+
+from apps.attestation.models import ReferenceValues
+from apps.core.models import Site
+from apps.hall import vitals
+from apps.nodes.models import Node, Profile
+from apps.provisioning import unconfirmed
+from apps.provisioning.models import ServiceImage, StoredFile
+from gpufleet.doctor.findings import Finding, ok, problem, some, warning
+
+
+def stored_files() -> Iterator[Finding]:
+    kinds = [model for model in apps.get_models() if issubclass(model, StoredFile)]
+    paths = sorted({row.path for kind in kinds for row in kind._base_manager.all()})
+    if missing := [path for path in paths if not os.access(path, os.R_OK)]:
+        remedy = "Copy each back from a backup, or load it again with `gpufleet load_catalogue`."
+        yield problem("stored_files", f"Missing or unreadable: {some(missing)}.", remedy)
+    else:
+        yield ok("stored_files", f"All {len(paths)} are there.")
+
+
+def service_image() -> Iterator[Finding]:
+    if image := ServiceImage.objects.last():
+        yield ok("service_image", f"Nodes boot the {image}.")
+    else:
+        report = problem if Node.objects.exists() else warning
+        yield report(
+            "service_image",
+            "There is none, so no node can be provisioned.",
+            "Run `gpufleet build_service_image`, then `gpufleet load_catalogue`.",
+        )
+
+
+def reference_values() -> Iterator[Finding]:
+    in_force = set(ReferenceValues.objects.in_force().values_list("profile", "kind"))
+    profiles, kinds = list(Profile.objects.all()), ReferenceValues.Kind
+    lacking = [
+        (profile, kind)
+        for profile in profiles
+        for kind in ([kinds.BOOT, kinds.GPU] if profile.gpus_report else [kinds.BOOT])
+        if (profile.pk, kind) not in in_force
+    ]
+    for profile, kind in lacking:
+        report = problem if profile.nodes.exists() else warning
+        yield report(
+            "reference_values",
+            f"{profile} has no {kind.label} values, so its nodes fail attestation.",
+            "Load them with `gpufleet load_catalogue`, or approve a good node's in the admin.",
+        )
+    if not profiles:
+        remedy = "Describe your servers to `gpufleet load_catalogue`."
+        yield warning("reference_values", "There is no profile yet.", remedy)
+    elif not lacking:
+        yield ok("reference_values", "Every profile has them.")
+
+
+def boot_networks() -> Iterator[Finding]:
+    if subnets := Site.objects.values_list("boot_networks", flat=True).first():
+        yield ok("boot_networks", f"Boot scripts go only to {some(subnets)}.")
+    elif settings.DEMO:
+        yield ok("boot_networks", "The demo needs none.")
+    else:
+        yield warning(
+            "boot_networks",
+            "Any address may fetch a boot script, and the token in it.",
+            "Name the provisioning subnets under `boot_networks` in the catalogue.",
+        )
+
+
+def overdue_nodes() -> Iterator[Finding]:
+    if overdue := list(vitals.overdue_nodes()):
+        detail = f"No worker has come for a minute to {some(overdue)}."
+        yield problem("overdue_nodes", detail, "Mend worker-hardware, or run more of them.")
+    else:
+        yield ok("overdue_nodes", "No node waits for a worker.")
+
+
+def unconfirmed_nodes() -> Iterator[Finding]:
+    if waiting := list(unconfirmed.nodes()):
+        detail = f"Left alone since a restore: {some(waiting)}."
+        yield problem("unconfirmed_nodes", detail, "Run `gpufleet confirm_nodes`.")

@@ -1,0 +1,34 @@
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from apps.core.commands import GpufleetCommand
+from gpufleet.backup.failures import as_exit_status
+from gpufleet.backup.saving import save
+from gpufleet.stack.installation import Installation
+from gpufleet.stack.options import directory
+from gpufleet.stack.state import StateDirectory, default_state_directory
+
+
+class Command(GpufleetCommand):
+    help = "Saves the database, the stored files and the keys in one file. The stack may be busy."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("file", type=Path, help="an earlier backup of this name is replaced")
+        parser.add_argument(
+            "--state-dir", type=directory, metavar="DIR", help="the stack's (GPUFLEET_STATE_DIR)"
+        )
+        parser.add_argument("--json", action="store_true", help="print one JSON document")
+
+    def handle(self, *, file: Path, state_dir: Path | None, json: bool, **_: Any) -> None:
+        with as_exit_status("No backup was made."):
+            stack = Installation.at(StateDirectory(state_dir or default_state_directory()))
+            manifest = save(stack, file)
+        size = file.stat().st_size
+        if json:
+            self.print_json({"file": str(file), "bytes": size, "taken_at": manifest.taken_at})
+        else:
+            self.stdout.write(
+                f"Wrote {file} ({size / 1e6:.1f} MB). It holds the keys to every BMC and to the "
+                "signing of certificates, unencrypted: guard it as you do them."
+            )
