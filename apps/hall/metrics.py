@@ -15,6 +15,7 @@ from agent.kernel_log import Severity
 from agent.metrics import CONTENT_TYPE
 from apps.core.models import Page
 from apps.facility.metrics import Facility
+from apps.hall.vitals import Vitals
 from apps.nodes.lifecycle import State
 from apps.nodes.models import Node, Pod
 from apps.remediation.incidents import CLOSED
@@ -77,6 +78,7 @@ def _count(
 
 registry = CollectorRegistry()
 registry.register(Fleet())
+registry.register(Vitals())
 registry.register(Shedding())
 registry.register(Facility())
 

@@ -6,6 +6,18 @@ route:
   group_wait: 0s
   group_interval: 2s
   repeat_interval: 5m
+  routes:
+    - matchers: [alertname="GpufleetWatchdog"]
+      receiver: watchdog
+      group_interval: 30s
+      repeat_interval: 1m
+    # gpufleet cannot page anyone about its own death.
+    - matchers: [about="gpufleet"]
+      receiver: people
+      repeat_interval: 4h
+      continue: true
+    - matchers: [about="gpufleet"]
+      receiver: gpufleet
 
 receivers:
   - name: gpufleet
@@ -15,3 +27,6 @@ receivers:
         http_config:
           authorization:
             credentials_file: monitoring-token
+  # Fill these in. `demo` and `up` do so from monitoring/receivers.yml in the state directory.
+  - name: people
+  - name: watchdog

@@ -5,6 +5,8 @@ global:
 
 rule_files:
   - rules.yml
+  - own-health.yml
+  - watchdog.yml
 
 scrape_configs:
   - job_name: gpufleet-nodes

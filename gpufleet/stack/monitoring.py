@@ -8,7 +8,7 @@ import bcrypt
 from django.conf import settings
 
 from agent import store
-from gpufleet.stack import programs
+from gpufleet.stack import programs, receivers
 from gpufleet.stack.errors import StackError
 from gpufleet.stack.options import http_url
 from gpufleet.stack.ports import LOOPBACK
@@ -109,8 +109,11 @@ class Monitoring:
         )
 
     def _configure(self, *, with_alertmanager: bool) -> None:
-        names = ("prometheus.yml", "alertmanager.yml", "rules.yml")
+        names = ("prometheus.yml", "alertmanager.yml", "rules.yml", "own-health.yml")
         files = {name: _example(name) for name in names}
+        own = self._own_receivers() if with_alertmanager else {}
+        is_watched = receivers.WATCHDOG in own
+        files["watchdog.yml"] = _example("watchdog.yml") if is_watched else "groups: []\n"
         if not with_alertmanager:
             scraping, _, _ = files["prometheus.yml"].partition("alerting:")
             files["prometheus.yml"] = scraping + _example("without-alertmanager.yml")
@@ -120,7 +123,16 @@ class Monitoring:
             # In this order, since the web port may well be 9093, and Alertmanager's never 8000.
             text = text.replace(EXAMPLE_ALERTMANAGER_ADDRESS, self._address("alertmanager"))
             text = text.replace(EXAMPLE_WEB_ADDRESS, self._web_address)
+            if name == "alertmanager.yml" and own:
+                text = receivers.merged(text, own)
             store.replace(self._directory / name, text.encode())
+
+    def _own_receivers(self) -> receivers.Receivers:
+        try:
+            return receivers.read(self._directory)
+        except StackError as error:
+            self._supervisor.report(f"{error}, so nobody will be told if gpufleet is down.")
+            return {}
 
     def _run(self, name: str, executable: Path, *options: str) -> None:
         where = [f"--config.file={name}.yml", f"--web.listen-address={self._address(name)}"]

@@ -10,7 +10,10 @@ from gpufleet.stack.monitoring import EXAMPLES
 
 RULES_FILE = EXAMPLES / "rules.yml"
 RULES = [
-    rule for group in yaml.safe_load(RULES_FILE.read_bytes())["groups"] for rule in group["rules"]
+    rule
+    for path in (RULES_FILE, EXAMPLES / "own-health.yml", EXAMPLES / "watchdog.yml")
+    for group in yaml.safe_load(path.read_bytes())["groups"]
+    for rule in group["rules"]
 ]
 
 
