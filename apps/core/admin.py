@@ -6,10 +6,11 @@ from django.contrib.auth.models import Group
 from django.db.models import QuerySet
 from django.http import HttpRequest
 
-from apps.core import actions, paging
+from apps.core import actions, paging, sql
 from apps.core.access import user_of
 from apps.core.backoffice import AuditedAdmin, ReadOnlyAdmin, SettingsAdmin, WithItsParts
 from apps.core.models import AuditEntry, Notice, Page, Pager, Site, Token, User
+from apps.core.models.records import SEARCHED
 from apps.core.people_admin import TokenAdmin, UserAdmin
 from apps.core.sealing import seal
 
@@ -32,12 +33,31 @@ class ByWhom(admin.SimpleListFilter):
         }.get(self.value() or "")
 
 
+class BySubjectType(admin.SimpleListFilter):
+    title, parameter_name = "subject type", "subject_type"
+
+    # It hops along the index from each value to the next, where DISTINCT would read every row.
+    IN_USE = """
+        WITH RECURSIVE found(name) AS (
+            SELECT min(subject_type) FROM core_auditentry UNION ALL
+            SELECT (SELECT min(subject_type) FROM core_auditentry WHERE subject_type > name)
+            FROM found WHERE name IS NOT NULL
+        ) SELECT name, name FROM found WHERE name IS NOT NULL
+    """
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        return sql.rows(self.IN_USE)
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any] | None:
+        return queryset.filter(subject_type=self.value()) if self.value() else None
+
+
 @admin.register(AuditEntry)
 class AuditEntryAdmin(ReadOnlyAdmin):
     list_display = ["at", "actor", "action", "subject", "particulars"]
-    list_filter = [ByWhom, "subject_type"]
-    search_fields = ["=subject", "=actor", "=action"]
-    search_help_text = "The whole name of a subject, an actor or an action."
+    list_filter = [ByWhom, BySubjectType]
+    search_fields = [f"{name}__exact" for name in SEARCHED]
+    search_help_text = "The whole name of a subject, an actor or an action, as it is written here."
     show_full_result_count = False
 
     def particulars(self, entry: AuditEntry) -> str:

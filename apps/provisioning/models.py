@@ -229,6 +229,9 @@ class Boot(models.Model):
     objects = BootQuerySet.as_manager()
 
     class Meta:
+        indexes = [
+            models.Index(name="running_boots", fields=["node"], condition=models.Q(ended_at=None))
+        ]
         constraints = [
             models.UniqueConstraint(
                 name="one_running_service_boot",
@@ -268,7 +271,10 @@ class BurnInResult(models.Model):
 
     class Meta:
         verbose_name = "burn-in result"
-        indexes = [GinIndex(name="burn_in_by_gpu", fields=["gpu_serials"])]
+        indexes = [
+            GinIndex(name="burn_in_by_gpu", fields=["gpu_serials"]),
+            models.Index(name="burn_in_by_time", fields=["node", "at"]),
+        ]
         constraints = [
             models.UniqueConstraint(name="one_result_per_test", fields=["operation_id", "test"])
         ]

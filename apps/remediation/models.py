@@ -54,6 +54,9 @@ class Incident(models.Model):
     objects = IncidentQuerySet.as_manager()
 
     class Meta:
+        indexes = [
+            models.Index(name="unannounced", fields=["id"], condition=models.Q(is_announced=False))
+        ]
         constraints = [
             models.UniqueConstraint(
                 name="one_open_incident", fields=["node"], condition=models.Q(closed_at=None)

@@ -66,6 +66,7 @@ class Reservation(models.Model):
             models.Index(
                 name="open_reservations", fields=["deploys_at"], condition=models.Q(closed_at=None)
             ),
+            models.Index(name="reservations_by_end", fields=["ends_at"]),
             models.Index(
                 name="short_reservations",
                 fields=["id"],

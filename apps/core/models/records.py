@@ -1,9 +1,12 @@
 import pgtrigger
 from django.core.serializers.json import DjangoJSONEncoder
 from django.db import models
+from django.db.models import Q
 from django.utils import timezone
 
 from apps.core.models.people import User
+
+SEARCHED = ("subject", "actor", "action")
 
 
 class AuditEntry(models.Model):
@@ -19,7 +22,19 @@ class AuditEntry(models.Model):
 
     class Meta:
         verbose_name_plural = "audit log"
-        indexes = [models.Index(fields=["subject_type", "subject", "id"], name="audit_by_subject")]
+        indexes = [
+            models.Index(fields=["subject_type", "subject", "id"], name="audit_by_subject"),
+            # Without the id, Postgres stores each name once, and these stay small.
+            *(models.Index(fields=[name], name=f"audit_{name}s") for name in SEARCHED),
+            models.Index(
+                fields=["id"], name="audit_of_people", condition=~Q(actor__startswith="gpufleet/")
+            ),
+            models.Index(
+                fields=["subject"],
+                name="audit_of_handovers",
+                condition=Q(details__has_key="handover"),
+            ),
+        ]
         triggers = [
             pgtrigger.Protect(name="append_only", operation=pgtrigger.Update | pgtrigger.Delete),
             pgtrigger.Trigger(
