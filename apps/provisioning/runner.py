@@ -30,6 +30,7 @@ FIRST_POLL = timedelta(seconds=0.4)
 SLOWEST_POLL = timedelta(seconds=10)
 AGENT_POLL = timedelta(seconds=20)
 TIMER_POLL = timedelta(seconds=3)
+UNANSWERED_POLL = timedelta(seconds=4)
 
 LAST_CHANCE = timedelta(seconds=30)
 """Wall time for which an overdue step is still polled. It starts anew if we were the ones away."""
@@ -182,5 +183,7 @@ def _pause(node: Node, wait: Wait, clock: Clock) -> timedelta:
     if isinstance(wait, WaitForAgent):
         return AGENT_POLL
     pause = min(FIRST_POLL * 1.5 ** min(node.attempts, 20), SLOWEST_POLL)
+    if isinstance(wait, WaitForAnswer):
+        return min(pause, UNANSWERED_POLL)
     # On a clock that can be set to any speed, a timer could be due at any moment.
     return min(pause, TIMER_POLL) if wait.until and clock.speed != 1 else pause
