@@ -54,6 +54,7 @@ class Stored:
     bookings: Mapping[str, str]  # Their states.
     slots: Sequence[tuple[str, str]]  # Booking and node, where the node has been handed over.
     faults: Mapping[tuple[str, str], bool]  # By node and report: whether it joined an incident.
+    waits: Mapping[str, str] = field(default_factory=dict)  # What each node is waiting for.
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,10 @@ FAULTS = """
     SELECT name, split_part(report_id, '/', 2), incident_id IS NOT NULL
     FROM remediation_fault JOIN nodes_node n ON n.id = node_id
 """
+WAITS = """
+    SELECT name, CASE WHEN lease_until > now() THEN 'its lease or its step' ELSE waiting_for END
+    FROM nodes_node
+"""
 
 
 def read_database(url: str) -> Stored:
@@ -91,4 +96,5 @@ def read_database(url: str) -> Stored:
             bookings=dict(ask("SELECT id::text, state FROM reservations_reservation").fetchall()),
             slots=ask(SLOTS).fetchall(),
             faults={(node, report): joined for node, report, joined in ask(FAULTS)},
+            waits=dict(ask(WAITS).fetchall()),
         )

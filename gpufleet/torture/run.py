@@ -4,11 +4,13 @@ import json
 import math
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from itertools import groupby
 from random import Random
 
 from gpufleet.drills.clients import Client
@@ -25,7 +27,7 @@ from gpufleet.torture.people import Technician, Tenant
 from gpufleet.torture.wrecker import Wrecker
 
 PATIENCE_SECONDS = 90
-POLL_SECONDS = 0.25
+POLL_SECONDS = 0.5
 THINKING_SECONDS = (0.4, 1.6)
 # No limit of the site may end a tenancy or withhold a replacement, or the ledger would not know.
 SITE = {
@@ -103,13 +105,24 @@ class Run:
     def _watch_nodes_resume(self) -> None:
         self._ledger.returns.append(returned_at := time.time())
 
-        def slowest() -> checks.Resumption | None:
-            owed = checks.resumptions(self._stored().moves, returned_at)
-            return max(owed, key=lambda each: each.seconds, default=None)
+        owed: list[checks.Resumption] = []
+        waits: dict[str, list[str]] = defaultdict(list)
 
-        self._wait_for("the nodes to move on", lambda: not (s := slowest()) or s.seconds < math.inf)
-        if last := slowest():
-            self._note(f"{last.node} was the last to move on: {last.state}, {last.seconds:.1f} s")
+        def have_all_moved() -> bool:
+            stored = self._stored()
+            owed[:] = checks.resumptions(stored.moves, returned_at)
+            late = [each.node for each in owed if each.seconds == math.inf]
+            for node in late:
+                waits[node].append(stored.waits[node][:70] or "a worker")
+            return not late
+
+        try:
+            self._wait_for("the nodes to move on", have_all_moved)
+        finally:
+            if last := max(owed, key=lambda each: each.seconds, default=None):
+                why = "; ".join(wait for wait, _ in groupby(waits[last.node])) or "nothing"
+                took = f"{last.node} took longest, {last.seconds:.1f} s in {last.state}"
+                self._note(f"Of {len(owed)} in flight, {took}. It waited for {why}")
 
     def _has_a_running_booking(self) -> bool:
         return bool(self._stored().slots)
