@@ -14,7 +14,7 @@ def load(path: Path, default: Any = None) -> Any:
 
 
 def save(path: Path, document: Any) -> None:
-    replace(path, json.dumps(document, indent=1).encode())
+    replace(path, json.dumps(document).encode())
 
 
 def replace(path: Path, content: bytes) -> None:

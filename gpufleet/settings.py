@@ -129,8 +129,6 @@ MIDDLEWARE = [
     "axes.middleware.AxesMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
-    # It is synchronous. In last place it makes the whole chain so, and under ASGI a request then
-    # changes threads three times instead of a dozen.
     "whitenoise.middleware.WhiteNoiseMiddleware",
 ]
 ROOT_URLCONF = "gpufleet.urls"

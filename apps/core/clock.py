@@ -3,8 +3,8 @@
 from datetime import datetime
 
 from django.conf import settings
-from django.db import connection
 
+from apps.core import sql
 from apps.core.models import Clock
 
 MAX_SPEED = 100_000
@@ -18,7 +18,5 @@ def read() -> Clock:
     if not settings.CLOCK_CAN_BE_SET:
         return Clock()
     # Nearly every write asks, and the ORM would cost several times what the query does.
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT id, wall_anchor, fleet_anchor, speed FROM core_clock")
-        row = cursor.fetchone()
-    return Clock(*row) if row else Clock()
+    rows = sql.prepared("SELECT id, wall_anchor, fleet_anchor, speed FROM core_clock")
+    return Clock(*rows[0]) if rows else Clock()

@@ -1,4 +1,4 @@
-"""Queries whose SQL is built once. The ORM takes longer to build one than Postgres to answer it."""
+"""Queries that are built and planned once, since either takes longer than answering them."""
 
 from collections.abc import Callable
 from copy import copy
@@ -8,6 +8,8 @@ from typing import Any, Generic, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, connections
 from django.db.models import Expression, Field, QuerySet
+
+from apps.core import sql
 
 Row = TypeVar("Row")
 
@@ -38,7 +40,8 @@ class compiled(Generic[Row]):  # noqa: N801
         filled = tuple(values[p.position] if isinstance(p, _Argument) else p for p in parameters)
         compiler, queryset = copy(compiler), _shallow_copy(queryset)
         compiler.connection = connections[DEFAULT_DB_ALIAS]
-        compiler.as_sql = lambda: (text, filled)
+        rows = [row[: compiler.col_count] for row in sql.prepared(text, filled, binary=False)]
+        compiler.execute_sql = lambda *_, **__: [rows]
         queryset._query = copy(queryset.query)
         queryset._query.get_compiler = lambda *_, **__: compiler
         return list(queryset._iterable_class(queryset))

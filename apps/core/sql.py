@@ -14,11 +14,11 @@ def rows(query: str, terms: Any = None) -> list[Any]:
         return cursor.fetchall() if cursor.description is not None else []
 
 
-def prepared(query: str, terms: Any = None) -> list[Any]:
-    """The same for a query that runs at every booking, where planning it would cost as much."""
+def prepared(query: str, terms: Any = None, *, binary: bool = True) -> list[Any]:
+    """The same for a query that runs all the time, where planning it would cost as much."""
     connection.ensure_connection()
     with connection.wrap_database_errors, psycopg.Cursor(connection.connection) as cursor:
-        cursor.execute(query.encode(), terms, prepare=True, binary=True)
+        cursor.execute(query.encode(), terms, prepare=True, binary=binary)
         return cursor.fetchall() if cursor.description is not None else []
 
 

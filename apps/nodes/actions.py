@@ -1,13 +1,13 @@
 """Every change to a node's place in its lifecycle. Each locks the row before it judges."""
 
 import uuid
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 
 from django.db import transaction
 from django.utils import timezone
 
-from apps.core import audit, clock
+from apps.core import audit, clock, sql
 from apps.core.audit import Actor
 from apps.core.compiled import compiled
 from apps.core.models import Site
@@ -25,6 +25,18 @@ COOL_OFF = timedelta(minutes=30)
 REBOOT_UNFINISHED = "reboot: unfinished"
 """A note for the step of a quarantined node, which may otherwise stay off for its data hold."""
 
+
+_WAKE = """
+    UPDATE nodes_node SET due_at = %s WHERE id IN (
+        SELECT id FROM nodes_node WHERE id = ANY(%s) AND due_at IS NOT NULL
+        ORDER BY id FOR NO KEY UPDATE
+    ) RETURNING id
+"""
+_FROM_OUTSIDE = {
+    *("id", "name", "rack", "unit", "expected_serial", "profile", "system_path", "manufacturer"),
+    *("model", "serial", "tpm", "firmware", "macs", "boot_mac", "ports", "address"),
+}
+_CHANGING_FIELDS = [each.name for each in Node._meta.fields if each.name not in _FROM_OUTSIDE]
 
 _locked = compiled(lambda pk: Node.objects.locked().filter(pk=pk))
 _holds_for_rma = compiled(lambda node: Hold.objects.filter(node=node, owner=Hold.RMA))
@@ -103,12 +115,16 @@ def _begin_operation(node: Node, now: datetime, *, has_work: bool) -> None:
     node.waiting_for = ""
     node.overdue_since = None
     node.due_at = timezone.now() if has_work else None
-    node.save()
+    node.save(update_fields=_CHANGING_FIELDS)
 
 
 def wake(node: Node) -> None:
     """Has a worker look at the node now, if it has work, rather than at its next poll."""
-    if Node.objects.filter(pk=node.pk, due_at__isnull=False).update(due_at=timezone.now()):
+    wake_all([node.pk])
+
+
+def wake_all(ids: Sequence[int]) -> None:
+    if ids and sql.prepared(_WAKE, [timezone.now(), list(ids)]):
         nudge(Tick.WORK)
 
 

@@ -10,7 +10,7 @@ from rest_framework.views import APIView
 
 from apps.core.access import BearerAuthentication, bearer_token
 from apps.core.pagination import PagesByName
-from apps.provisioning import actions
+from apps.provisioning import actions, boots
 from apps.provisioning.models import Boot, Image
 
 
@@ -31,7 +31,7 @@ class ImageViewSet(mixins.ListModelMixin, viewsets.GenericViewSet[Image]):
 
 class BootAuthentication(BearerAuthentication):
     def authenticate(self, request: Request) -> tuple[AnonymousUser, Boot]:
-        boot = Boot.objects.with_token(bearer_token(request.headers.get("Authorization", "")))
+        boot = boots.with_token(bearer_token(request.headers.get("Authorization", "")))
         if boot is None:
             raise AuthenticationFailed("This is not the token of a running boot.")
         return AnonymousUser(), boot

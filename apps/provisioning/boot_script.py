@@ -4,9 +4,10 @@ A script that fails hands the node to its next boot device. That may be a disk w
 last tenant left, so only the script that means to go there ever ends.
 """
 
+from apps.core.compiled import compiled
 from apps.nodes.lifecycle import RENTED, State
 from apps.nodes.models import Node
-from apps.provisioning import links, unconfirmed
+from apps.provisioning import boots, links, unconfirmed
 
 SERVICE_IMAGE = """#!ipxe
 :fetch
@@ -30,13 +31,19 @@ sleep 3600 ||
 goto wait
 """
 
+_is_unconfirmed = compiled(lambda pk: unconfirmed.nodes().filter(pk=pk).values("pk"))
+
 
 def script_for(node: Node) -> str:
     """The service image goes only to a node whose present step has just switched it on for that."""
-    if unconfirmed.nodes().filter(pk=node.pk).exists():
+    if _is_unconfirmed(node.pk):
         return NEXT_DEVICE  # It may be a tenant's by now.
-    awaited = node.boots.running().filter(operation_id=node.operation_id, checked_in_at=None)
-    if boot := awaited.of_service_image().first():
+    awaited = [
+        boot
+        for boot in boots.running_on(node.pk)
+        if boot.operation_id == node.operation_id and boot.checked_in_at is None
+    ]
+    if boot := next((boot for boot in awaited if boot.handover_id is None), None):
         url = links.service_image_url(boot)
         return SERVICE_IMAGE.format(url=url, node_url=links.node_url(), token=boot.token)
     if node.state in RENTED or (node.state == State.DEPLOYING and awaited) or node.data_hold_until:

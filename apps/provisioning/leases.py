@@ -13,6 +13,7 @@ from django.db.models import Q
 from django.utils import timezone
 from psycopg.types.json import Jsonb
 
+from apps.core import sql
 from apps.nodes.models import Node, NodeQuerySet
 
 logger = logging.getLogger(__name__)
@@ -48,22 +49,15 @@ def claim(*, unresponsive_too: bool = True, only: Node | None = None) -> Node | 
 
 
 def is_ours(node: Node) -> bool:
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT FROM nodes_node WHERE id = %s AND epoch = %s", [node.pk, node.epoch])
-        return bool(cursor.rowcount)
+    query = "SELECT id FROM nodes_node WHERE id = %s AND epoch = %s"
+    return bool(sql.prepared(query, [node.pk, node.epoch]))
 
 
 def store_if_ours(node: Node, **changes: Any) -> bool:
     columns = ", ".join(f"{name} = %s" for name in changes)
-    values: list[Any] = [
-        Jsonb(each) if isinstance(each, dict) else each for each in changes.values()
-    ]
-    with connection.cursor() as cursor:
-        cursor.execute(
-            f"UPDATE nodes_node SET {columns} WHERE id = %s AND epoch = %s",
-            [*values, node.pk, node.epoch],
-        )
-        return bool(cursor.rowcount)
+    values = [Jsonb(each) if isinstance(each, dict) else each for each in changes.values()]
+    query = f"UPDATE nodes_node SET {columns} WHERE id = %s AND epoch = %s RETURNING id"
+    return bool(sql.prepared(query, [*values, node.pk, node.epoch]))
 
 
 class Renewer:

@@ -6,6 +6,7 @@ from django.conf import settings
 from django.core.signing import BadSignature, Signer, TimestampSigner
 from django.urls import reverse
 
+from apps.provisioning import boots
 from apps.provisioning.models import Boot, FirmwareBuild, Image
 
 TICKET_LIFE = timedelta(hours=4)
@@ -36,7 +37,7 @@ def service_image_url(boot: Boot) -> str:
 
 def boot_with_ticket(ticket: str) -> Boot | None:
     try:
-        return Boot.objects.running().filter(pk=_boot_tickets().unsign(ticket)).first()
+        return boots.running.first(_boot_tickets().unsign(ticket))
     except BadSignature:
         return None
 

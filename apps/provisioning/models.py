@@ -7,7 +7,7 @@ from typing import Any, Self
 from django.contrib.postgres.fields import ArrayField
 from django.contrib.postgres.indexes import GinIndex
 from django.core.files import File
-from django.core.signing import BadSignature, Signer
+from django.core.signing import Signer
 from django.db import models
 from django.utils import timezone
 
@@ -200,13 +200,6 @@ class BootQuerySet(models.QuerySet["Boot"]):
 
     def of_service_image(self) -> Self:
         return self.filter(handover=None)
-
-    def with_token(self, token: str) -> "Boot | None":
-        try:
-            boot_id = Signer(salt=BOOT_TOKEN_SALT).unsign(token)
-        except BadSignature:
-            return None
-        return self.running().select_related("node").filter(id=boot_id).first()
 
 
 class Boot(models.Model):

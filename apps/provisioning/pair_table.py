@@ -71,9 +71,9 @@ def take_turn(node: Node, profile: Profile) -> PairRun | Judgement | None:
         return None
 
     PairSeat.objects.filter(pk=me.pk).update(has_left=True)
-    for seat in others.values():
-        if seat.is_cleared:
-            transaction.on_commit(partial(nodes.wake, seat.node))
+    # The witness may no longer be needed.
+    cleared = [seat.node_id for seat in others.values() if seat.is_cleared]
+    transaction.on_commit(partial(nodes.wake_all, cleared))
     return _result(me, mine, is_at_fault=move == Move.AT_FAULT, is_suspect=is_suspect)
 
 
@@ -84,7 +84,7 @@ def end_run(run: PairRun, judgement: Judgement, output: str) -> None:
     )
     if judgement.verdict == Verdict.PASS:
         PairSeat.objects.filter(pk__in=[run.leader_id, run.partner_id]).update(is_cleared=True)
-    transaction.on_commit(partial(nodes.wake, run.partner.node))
+    transaction.on_commit(partial(nodes.wake_all, [run.partner.node_id]))
 
 
 def is_lent(node: Node) -> bool:

@@ -8,12 +8,15 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
 from apps.core.access import bearer_token
+from apps.core.compiled import compiled
 from apps.core.models import Site
 from apps.nodes.models import Node
 from apps.provisioning import boots, links
 from apps.provisioning.boot_script import script_for
 from apps.provisioning.downloads import download
-from apps.provisioning.models import Boot, BootLoader, Image
+from apps.provisioning.models import BootLoader, Image
+
+_nodes_with = compiled(lambda macs: Node.objects.filter(macs__contains=macs).order_by())
 
 
 @require_safe
@@ -38,7 +41,8 @@ def service_image(request: HttpRequest) -> HttpResponseBase:
 @require_safe
 def tenant_image(request: HttpRequest, pk: int) -> HttpResponseBase:
     token = bearer_token(request.headers.get("Authorization", ""))
-    is_service_agent = Boot.objects.of_service_image().with_token(token)
+    boot = boots.with_token(token)
+    is_service_agent = boot and boot.handover_id is None
     return download(request, Image.objects.filter(pk=pk).first() if is_service_agent else None)
 
 
@@ -49,7 +53,7 @@ def firmware(request: HttpRequest, ticket: str, name: str) -> HttpResponseBase:
 
 def _node_with(mac: str, request: HttpRequest) -> Node:
     digits = re.sub("[^0-9a-f]", "", mac.lower())
-    nodes = Node.objects.filter(macs__contains=[":".join(re.findall("..?", digits))])
+    nodes = _nodes_with([":".join(re.findall("..?", digits))])
     # Some makers give every server's link to its BMC the same address.
     if len(nodes) != 1 or not _is_on_a_boot_network(request):
         raise Http404

@@ -5,11 +5,14 @@ import ssl
 import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from typing import Any
 from urllib.parse import urljoin
 
 import urllib3
+
+# Python 3.11's own has one lock for all instances, so one silent BMC would hold up the rest.
+from django.utils.functional import cached_property
 
 from apps.nodes.redfish.access import Address, BmcAccess
 from apps.nodes.redfish.errors import BmcError, BmcRefused, BmcUnavailable
