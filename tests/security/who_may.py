@@ -1,0 +1,69 @@
+"""Who may use each route. Whoever a line leaves out must be refused."""
+
+ANONYMOUS = {"anonymous"}
+OWNER = {"owner"}
+OWNER_READING = {"owner", "owner's read-only token"}
+OTHER_TENANT = {"other tenant's token", "other tenant's browser"}
+VIEWER_BROWSER = {"viewer's browser"}
+STAFF_READING = {"viewer's token", "administrator's read-only token"} | VIEWER_BROWSER
+SERVICE_BOOT = {"service boot"}
+NODES = {"tenant's boot"} | SERVICE_BOOT
+MONITORING = {"monitoring"}
+
+READERS = OWNER_READING | STAFF_READING
+SIGNED_IN = READERS | OTHER_TENANT
+TENANTS = OWNER | OTHER_TENANT
+BROWSERS = {"other tenant's browser"} | VIEWER_BROWSER
+EVERYONE = SIGNED_IN | NODES | MONITORING | ANONYMOUS
+OPERATORS = set()
+"""None of these callers is an operator who may change things."""
+
+# Each line: methods, who, routes. * is one of aurora's things, and {a,b} is as in a shell.
+API = [
+    ("GET", ANONYMOUS | SIGNED_IN, "schema/ docs/"),
+    ("GET", SIGNED_IN, ". {availability,clock,images,me,prices,weather}/"),
+    ("GET", SIGNED_IN, "{certificates,incidents,notices,reservations,usage}/"),
+    ("GET", SIGNED_IN, "{ssh-keys,tokens,users,webhooks}/"),
+    ("POST", TENANTS, "{reservations,ssh-keys,tokens,users,webhooks}/"),
+    ("GET", READERS, "{certificates,incidents,reservations,ssh-keys,tokens,users,webhooks}/*/"),
+    ("GET", READERS, "reservations/*/{exports,exports/*,power}/ webhooks/*/deliveries/"),
+    ("POST", OWNER, "reservations/*/{cancel,extend,reboot,release,report}/ webhooks/*/test/"),
+    ("DELETE", OWNER, "{ssh-keys,tokens,webhooks}/*/"),
+    ("PATCH", OWNER, "users/*/"),
+    ("GET", STAFF_READING, "{advice,audit,breaker,cabling,calendar,utilisation}/"),
+    ("GET", STAFF_READING, "facility/ facility/history/ usage/reconciliation/"),
+    ("GET", STAFF_READING, "{advice/model,control,deferral,feeds,site}/"),
+    ("PATCH", OPERATORS, "{advice/model,control,deferral,feeds,site,clock,tenants/*}/"),
+    ("GET", STAFF_READING, "{attestations,builds,drills,maintenance,nodes,pagers}/{,*/}"),
+    ("GET", STAFF_READING, "{references,replays,rollouts,tenants}/{,*/}"),
+    ("GET", STAFF_READING, "nodes/*/{events,overview}/ incidents/*/evidence/"),
+    ("GET", STAFF_READING, "attestations/*/proposal/"),
+    ("POST", OPERATORS, "{builds,maintenance,pagers,replays,rollouts,tenants,nodes/provision}/"),
+    ("POST", OPERATORS, "nodes/*/{drain,hold,quarantine,repair,replaced,retest,rma,unhold}/"),
+    ("POST", OPERATORS, "nodes/*/start-burn-in/ rollouts/*/{approve,halt,resume,rollback}/"),
+    ("POST", OPERATORS, "attestations/*/approve/ references/*/retire/ maintenance/*/cancel/"),
+    ("POST", OPERATORS, "breaker/reset/ pagers/*/test/ drills/*/{,stop/}"),
+    ("DELETE", OPERATORS, "{pagers,replays}/*/"),
+    ("POST", NODES, "agent/{check-in,faults}/"),
+    ("GET", MONITORING, "targets/"),
+    ("POST", MONITORING, "alerts/ prometheus/api/v2/alerts"),
+    ("GET POST", set(), "ANYTHING"),
+]
+SITE = [
+    ("GET POST", EVERYONE, "healthz readyz sign-in/ admin/login/"),
+    ("GET", EVERYONE, "metrics .well-known/jwks.json"),
+    ("POST", EVERYONE, "sign-out/"),
+    ("GET", BROWSERS, ". tenant/"),
+    # By address or by a ticket in the URL, which here is a good one.
+    ("GET", EVERYONE, "boot/{*.ipxe,*/ipxe.efi,service.efi,firmware/*/*}"),
+    ("GET", SERVICE_BOOT, "boot/images/*"),
+    ("GET POST", VIEWER_BROWSER, "admin/{,APP/,password_change/}"),
+    ("GET", VIEWER_BROWSER, "admin/{jsi18n/,password_change/done/}"),
+    ("POST", VIEWER_BROWSER, "admin/logout/"),
+    ("GET", VIEWER_BROWSER, "admin/{autocomplete/,MODEL/*/change/}"),
+    ("GET POST", VIEWER_BROWSER, "admin/MODEL/{,*/,*/history/}"),
+    ("GET POST", OPERATORS, "admin/MODEL/{add,import,*/delete}/ admin/{r/*/*/,ANYTHING}"),
+    ("GET POST", OPERATORS, "admin/PEOPLE/{,add/,*/change/,*/delete/,*/history/,*/password/}"),
+    ("GET POST", VIEWER_BROWSER, "admin/PEOPLE/*/"),  # It only redirects to change/.
+]
+SOCKETS = {"ws/hall/": STAFF_READING, "": set()}
