@@ -154,7 +154,7 @@ class Certificate(models.Model):
     reservation = models.UUIDField(db_index=True)
     node = models.ForeignKey(Node, models.PROTECT, related_name="certificates")
     issued_at = models.DateTimeField()
-    created_at = models.DateTimeField(auto_now_add=True)
+    created_at = models.DateTimeField(auto_now_add=True, db_index=True)
     jws = models.TextField("JWS")
 
     def __str__(self) -> str:
