@@ -3,7 +3,7 @@ from typing import Any, Self
 
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
-from django.db.models import F, Value
+from django.db.models import Case, F, Value, When
 from django.db.models.functions import Cast, Extract, Greatest, Least
 from django.utils import timezone
 
@@ -100,7 +100,10 @@ class EntryQuerySet(models.QuerySet[Any]):
             for length in (end - start, F("ends_at") - F("starts_at"))
         )
         overlapping = self.filter(starts_at__lt=period.end, ends_at__gt=period.start)
-        return (overlapping if period else self.none()).annotate(share=inside / whole)
+        # Nearly all lie inside it, and the lengths are slow to work out.
+        is_inside = models.Q(starts_at__gte=period.start, ends_at__lte=period.end)
+        share = Case(When(is_inside, then=Value(1.0)), default=inside / whole)
+        return (overlapping if period else self.none()).annotate(share=share)
 
 
 class Entry(models.Model):

@@ -1,7 +1,7 @@
 """Sets the ledger, which comes from the servers' BMCs, beside the site's meter."""
 
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from django.contrib.postgres.aggregates import BitOr
 from django.db import transaction
@@ -57,19 +57,37 @@ def reconcile(period: Interval) -> Reconciliation:
     period = Interval(min(period.start, period.end), period.end)
     entries, site = Entry.objects.during(period), SiteEntry.objects.during(period)
     hours = site.aggregate(sum=Sum(F("hours") * F("share")))["sum"] or 0
+    amounts = _amounts(
+        entries,
+        servers=Column(""),
+        bookings=Column("", Q(reservation__isnull=False)),
+        without_tenant=Column("", Q(reservation=None)),
+        overhead=Column("overhead_"),
+        metered=Column("metered_"),
+    )
     return Reconciliation(
         period=period,
         metered_hours=hours,
         price_origins=origins_in(entries.aggregate(bits=BitOr("origin_bits"))["bits"] or 0),
-        bookings=_sum(entries.filter(~Q(reservation=None))),
-        nodes_without_tenant=_sum(entries.filter(reservation=None)),
-        overhead=_sum(entries, "overhead_"),
-        unmetered=_sum(entries) - _sum(entries, "metered_"),
-        site_meter=_sum(site) if hours else None,
+        bookings=amounts["bookings"],
+        nodes_without_tenant=amounts["without_tenant"],
+        overhead=amounts["overhead"],
+        unmetered=amounts["servers"] - amounts["metered"],
+        site_meter=_amounts(site, site=Column(""))["site"] if hours else None,
     )
 
 
-def _sum(entries: QuerySet[Any], kind: str = "") -> Amount:
-    sums = {unit: Sum(F(kind + unit) * F("share"), default=0.0) for unit in ("kwh", "eur")}
-    found = entries.aggregate(energy=sums["kwh"], cost=sums["eur"])
-    return Amount(found["energy"], found["cost"])
+class Column(NamedTuple):
+    prefix: str
+    where: Q | None = None
+
+
+def _amounts(entries: QuerySet[Any], **columns: Column) -> dict[str, Amount]:
+    """In one pass, since a month has hundreds of thousands."""
+    sums = {
+        f"{unit}_of_{name}": Sum(F(prefix + unit) * F("share"), filter=where, default=0.0)
+        for name, (prefix, where) in columns.items()
+        for unit in ("kwh", "eur")
+    }
+    found = entries.aggregate(**sums)
+    return {name: Amount(found[f"kwh_of_{name}"], found[f"eur_of_{name}"]) for name in columns}

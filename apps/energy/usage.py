@@ -1,5 +1,6 @@
 """What bookings used, and are owed, in a period."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, fields
 from itertools import chain
@@ -8,6 +9,7 @@ from typing import Any, Self
 
 from django.contrib.postgres.aggregates import BitOr
 from django.db.models import F, Max, OuterRef, QuerySet, Subquery, Sum
+from django.db.models.functions import JSONObject
 
 from apps.energy import credits, history, pricing
 from apps.energy.draw import Draw, Steady
@@ -17,6 +19,8 @@ from apps.energy.tariff import Tariff
 from apps.energy.uptime import Uptime
 from apps.nodes.models import Node, Profile
 from apps.reservations.models import Reservation
+
+SUMMED = ("kwh", "estimated_kwh", "eur", "overhead_kwh", "overhead_eur")
 
 
 @dataclass(frozen=True)
@@ -78,18 +82,19 @@ def usage_of(reservations: QuerySet[Reservation], period: Interval) -> list[Usag
             cap.share * uptime.delivered_gpu_hours(cap.interval & period, usual_gpus=usual_gpus)
             for cap in caps[booking.pk]
         )
+        settled = Counter(booking.amounts)
         figures = Figures(
             booked_gpu_hours=hours.booked,
             delivered_gpu_hours=hours.delivered,
             downtime_credit_gpu_hours=hours.credited,
             uncredited_downtime_gpu_hours=hours.uncredited,
-            energy_kwh=(booking.kwh or 0) + _kwh(rest, period),
-            estimated_energy_kwh=(booking.estimated_kwh or 0) + _kwh(estimated, period),
+            energy_kwh=settled["kwh"] + _kwh(rest, period),
+            estimated_energy_kwh=settled["estimated_kwh"] + _kwh(estimated, period),
             price_cap_credit_gpu_hours=capped,
-            energy_cost_eur=(booking.eur or 0) + rest_eur,
-            overhead_kwh=booking.overhead_kwh or 0,
-            overhead_cost_eur=booking.overhead_eur or 0,
-            price_origins=pricing.origins_in((booking.origin_bits or 0) | rest_origins),
+            energy_cost_eur=settled["eur"] + rest_eur,
+            overhead_kwh=settled["overhead_kwh"],
+            overhead_cost_eur=settled["overhead_eur"],
+            price_origins=pricing.origins_in(settled["origin_bits"] | rest_origins),
         )
         usages.append(Usage(booking, figures))
     return usages
@@ -98,15 +103,12 @@ def usage_of(reservations: QuerySet[Reservation], period: Interval) -> list[Usag
 def _with_settled_energy(reservations: QuerySet[Reservation], period: Interval) -> QuerySet[Any]:
     """In one statement, so that the sums agree with how far the ledger has come."""
     entries = Entry.objects.during(period).filter(reservation=OuterRef("pk")).values("reservation")
-    sums = {
-        name: Subquery(entries.annotate(total=Sum(F(name) * F("share"))).values("total"))
-        for name in ("kwh", "estimated_kwh", "eur", "overhead_kwh", "overhead_eur")
-    }
+    sums = {name: Sum(F(name) * F("share")) for name in SUMMED}
+    in_one_pass = JSONObject(origin_bits=BitOr("origin_bits"), **sums)
     return reservations.annotate(
         ledger_opened_at=Subquery(Ledger.objects.values("opened_at")),
         settled_until=Subquery(Ledger.objects.values("settled_until")),
-        origin_bits=Subquery(entries.annotate(bits=BitOr("origin_bits")).values("bits")),
-        **sums,
+        amounts=Subquery(entries.annotate(amounts=in_one_pass).values("amounts")),
     )
 
 

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+from django.db.models import Q
+
 from apps.core.models import AuditEntry
 from apps.nodes.lifecycle import State
 from apps.remediation.models import Incident
@@ -43,11 +45,12 @@ class Moment:
 
 def of_each(incidents: Sequence[Incident]) -> dict[int, list[Moment]]:
     entries = defaultdict(list)
-    for entry in AuditEntry.objects.filter(
-        subject_type="node",
-        subject__in={each.node.name for each in incidents},
-        id__gte=min((each.first_entry_id for each in incidents), default=0),
-    ).order_by("id"):
+    # Not all that has happened to their nodes since, which may be years' worth.
+    wanted = Q(subject__in={each.node.name for each in incidents}, details__has_key="handover")
+    for each in incidents:
+        until = {"id__lte": each.last_entry_id} if each.last_entry_id else {}
+        wanted |= Q(subject=each.node.name, id__gte=each.first_entry_id, **until)
+    for entry in AuditEntry.objects.filter(wanted, subject_type="node").order_by("id"):
         entries[entry.subject].append(entry)
     return {each.pk: _timeline(each, entries[each.node.name]) for each in incidents}
 

@@ -1,0 +1,54 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+
+from gpufleet.bench import old_hall
+from gpufleet.bench.history_readers import RUNS
+from gpufleet.bench.registry import Benchmark
+from gpufleet.bench.workbench import Workbench, environment_for
+from gpufleet.drills.errors import CannotRun
+from gpufleet.drills.report import Figure
+
+MOST_SECONDS = {"route": 1, "tenant's route": 1, "admin list": 1, "tick": 0.5, "report": 5}
+METHOD = (
+    f"A year of a hall of {old_hall.NODES:,} nodes is written straight into the database of "
+    f"`gpufleet up`, with nothing expired. {old_hall.RENTED_NODES:,} nodes are rented all year, "
+    f"{old_hall.NODES_PER_BOOKING} to a booking for 5 days. Each such stay leaves "
+    f"{old_hall.ENTRIES_PER_TENANCY} audit entries, 3 boots, 2 attestations and 2 certificates, "
+    f"without their evidence. There are {old_hall.INCIDENTS:,} incidents, and each node has a "
+    "burn-in a month. Beat is frozen, and one process calls each route, admin list and tick, "
+    f"without HTTP. A figure is the median of {RUNS} calls. --nodes is not used."
+)
+
+
+def measure(bench: Workbench) -> None:
+    with bench.stack("up", "--no-monitoring") as state:
+        bench.report.note("Writing a year's history")
+        code = (
+            "from gpufleet.bench import history_readers, old_hall; "
+            "old_hall.fill(); history_readers.time_all()"
+        )
+        command = [sys.executable, "-m", "gpufleet", "shell", "--no-imports", "-c", code]
+        beat = json.loads(state.access.read_text())["processes"]["beat"]
+        os.kill(beat, signal.SIGSTOP)
+        try:
+            run = subprocess.run(
+                command, env=environment_for(state), capture_output=True, text=True, check=False
+            )
+        finally:
+            os.kill(beat, signal.SIGCONT)
+    if run.returncode:
+        raise CannotRun(f"The year was not measured:\n{run.stderr[-2000:].strip()}")
+    found = json.loads(run.stdout.splitlines()[-1])
+    bench.report.figures += [
+        *(Figure(label, count, "rows") for label, count in found["rows"].items()),
+        *(
+            Figure(f"{kind}, {name}", seconds, "s", MOST_SECONDS.get(kind))
+            for kind, name, seconds in found["times"]
+        ),
+    ]
+
+
+BENCHMARK = Benchmark("year", METHOD, measure)
