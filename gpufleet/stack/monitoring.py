@@ -139,7 +139,7 @@ class Monitoring:
         url = http_url(LOOPBACK, self._record.ports[name])
         command = Command(
             [executable, *where, f"--web.external-url={url}", *options],
-            environment={"GOMEMLIMIT": "2GiB"},
+            environment={"GOMEMLIMIT": "2GiB", "GOGC": "50"},
             directory=self._directory,
         )
         # They stop before the servers, whose silence they would otherwise report.

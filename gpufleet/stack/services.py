@@ -22,6 +22,8 @@ from gpufleet.stack.supervisor import Service, Tier
 Environment = Mapping[str, str]
 
 NEEDED_BY_PYTHON = ("HOME", "LANG", "LD_LIBRARY_PATH", "PATH", "PYTHONHOME", "PYTHONPATH")
+FEW_HEAPS = {"MALLOC_ARENA_MAX": "2"}
+"""glibc would keep a heap for each of many threads, though Python runs one at a time."""
 THREADS = {"hardware": 48, "control": 4}
 # A process that is frozen or cut off loses its transaction, and with it the locks that others need.
 # The web server gets longer, because it stores an upload within one.
@@ -149,7 +151,7 @@ def _python(
     }
     return Command(
         [sys.executable, "-u", "-m", *words.split(), *arguments],
-        environment={**inherited, **environment},
+        environment={**FEW_HEAPS, **inherited, **environment},
         standard_input=standard_input,
         directory=PACKAGES_ROOT,
     )
