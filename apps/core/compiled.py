@@ -2,12 +2,12 @@
 
 from collections.abc import Callable
 from copy import copy
-from functools import cached_property
 from inspect import signature
 from typing import Any, Generic, TypeVar
 
 from django.db import DEFAULT_DB_ALIAS, connections
 from django.db.models import Expression, Field, QuerySet
+from django.utils.functional import cached_property
 
 from apps.core import sql
 

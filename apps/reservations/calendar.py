@@ -6,11 +6,11 @@ The queries are SQL because they group in Postgres what would be thousands of ro
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from datetime import timedelta
-from functools import cached_property
 from typing import Any
 from uuid import UUID
 
 from django.db.models import Min
+from django.utils.functional import cached_property
 from psycopg.types.range import Range
 
 from apps.core import clock, sql

@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import cached_property
 from typing import Any
 from uuid import UUID
 
 from django.db.models import F
+from django.utils.functional import cached_property
 
 from apps.core.models import Site
 from apps.energy.meter_list import OUTSIDE_THE_FLEET, present_round

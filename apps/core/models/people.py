@@ -1,8 +1,8 @@
 import hashlib
-from functools import cached_property
 
 from django.contrib.auth.models import AbstractUser
 from django.db import models
+from django.utils.functional import cached_property
 
 
 class Tenant(models.Model):

@@ -2,9 +2,9 @@
 
 import re
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Self
 
+from django.utils.functional import cached_property
 from urllib3.util import parse_url
 
 DEFAULT_PORTS = {"http": 80, "https": 443}
