@@ -61,10 +61,7 @@ def issue_token(
 
 @transaction.atomic
 def change_site(changes: dict[str, Any], *, actor: Actor) -> Site:
-    site = Site.load(for_update=True)
-    for name, value in changes.items():
-        setattr(site, name, value)
-    site.save()
+    site = Site.change(changes)
     audit.record(actor, "site.changed", site, **changes)
     return site
 

@@ -66,10 +66,7 @@ def end_replay(replay: Replay, *, actor: Actor) -> None:
 
 @transaction.atomic
 def change_settings(changes: dict[str, Any], *, actor: Actor) -> FeedSettings:
-    feeds = FeedSettings.load(for_update=True)
-    for name, value in changes.items():
-        setattr(feeds, name, value)
-    feeds.save()
+    feeds = FeedSettings.change(changes)
     audit.record(actor, "feedsettings.changed", feeds, **changes)
     nudge(Tick.FETCH_FEEDS)
     return feeds

@@ -13,10 +13,7 @@ from apps.shedding.planning.servers import Setting
 
 @transaction.atomic
 def change_control(changes: dict[str, Any], *, actor: Actor) -> Control:
-    control = Control.load(for_update=True)
-    for name, value in changes.items():
-        setattr(control, name, value)
-    control.save()
+    control = Control.change(changes)
     audit.record(actor, "control.changed", control, **changes)
     return control
 

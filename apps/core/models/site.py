@@ -1,3 +1,4 @@
+from collections.abc import Mapping
 from datetime import datetime, timedelta
 from typing import Self
 
@@ -24,6 +25,15 @@ class Singleton(models.Model):
         for row in rows.raw(f"SELECT * FROM {cls._meta.db_table} {lock}"):
             return row
         return (rows.select_for_update() if for_update else rows).get_or_create(id=1)[0]
+
+    @classmethod
+    def change(cls, changes: Mapping[str, object]) -> Self:
+        """The row stays locked until the caller's transaction ends."""
+        row = cls.load(for_update=True)
+        for name, value in changes.items():
+            setattr(row, name, value)
+        row.save()
+        return row
 
 
 class Site(Singleton):

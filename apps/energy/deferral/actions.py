@@ -45,10 +45,7 @@ def deferred() -> QuerySet[Postponement]:
 
 @transaction.atomic
 def change_settings(changes: dict[str, Any], *, actor: Actor) -> DeferralSettings:
-    settings = DeferralSettings.load(for_update=True)
-    for name, value in changes.items():
-        setattr(settings, name, value)
-    settings.save()
+    settings = DeferralSettings.change(changes)
     audit.record(actor, "deferral.changed", settings, **changes)
     replan()
     return settings
