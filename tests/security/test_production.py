@@ -9,7 +9,7 @@ import pytest
 from django.conf import settings as present
 
 from apps.core.models import Tenant, Token, User
-from apps.hall.management.commands import prepare
+from gpufleet.management.commands import prepare
 from gpufleet.stack.record import Record
 from gpufleet.stack.state import StateDirectory
 

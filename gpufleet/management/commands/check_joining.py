@@ -3,7 +3,7 @@ from typing import Any
 from django.core.management.base import CommandParser
 
 from apps.core.commands import DatabaseCommand
-from apps.hall import joining
+from gpufleet import joining
 
 
 class Command(DatabaseCommand):

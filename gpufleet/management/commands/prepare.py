@@ -17,9 +17,9 @@ from apps.core.commands import BadInput, DatabaseCommand
 from apps.core.models import Site, Tenant, User
 from apps.facility.polling import poll
 from apps.feeds.models import FeedSettings
-from apps.hall import joining
 from apps.hall.public import role
 from apps.remediation.models import Breaker
+from gpufleet import joining
 
 ACTOR = "launcher"
 CATALOGUE_WAIT_SECONDS = 120

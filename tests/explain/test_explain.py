@@ -6,7 +6,7 @@ import pytest
 from django.core.management import call_command
 
 from apps.core.commands import BadInput
-from apps.hall.explanations import READERS
+from gpufleet.explain.readers import READERS
 from simulators.gpu_attestation import signed_report
 from tests.attestation.evidence.factories import FIRMWARE, booted
 from tests.recordings import recording

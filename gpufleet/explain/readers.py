@@ -11,10 +11,10 @@ from apps.core.text import decode
 from apps.fabric.layout import lay_out
 from apps.fabric.reading import read_fabric
 from apps.feeds.explaining import explain_prices, explain_weather
-from apps.hall.saved_gpu_reports import SavedReport, read_saved_reports
 from apps.nodes.inventory import read_inventory
 from apps.provisioning.burnin import dcgm, ibstat, nccl
 from apps.provisioning.burnin.verdicts import Judgement, Unreadable
+from gpufleet.explain.saved_gpu_reports import SavedReport, read_saved_reports
 
 Reading = dict[str, Any]
 

@@ -8,8 +8,8 @@ from apps.core.commands import BadInput, GpufleetCommand, read_file
 from apps.core.tables import BadTable
 from apps.fabric.reading.fabric import BadFabric
 from apps.feeds.series import BadSeries
-from apps.hall.explanations import READERS, File, Reading
 from apps.provisioning.burnin.verdicts import Unreadable
+from gpufleet.explain.readers import READERS, File, Reading
 
 MAX_BYTES = 64 * 2**20
 WIDEST_CELL = 100

@@ -1,0 +1,1 @@
+"""What `gpufleet explain` makes of a file. It needs no database."""
