@@ -7,9 +7,10 @@ test on any console error, breach of the content security policy or request to a
 import shutil
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from tests.browser.pages import SOFTWARE_WEBGL, Watch, cookies_of, viewing
+from gpufleet.bench.showroom import chromium
+from tests.browser.pages import Watch, cookies_of, viewing
 from tests.demo import Demo
 from tests.end_to_end.api import operator_of
 
@@ -23,10 +24,8 @@ def browser():
     if not shutil.which("chromium"):
         pytest.skip("needs chromium on PATH")
     expect.set_options(timeout=60_000)
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(
-            executable_path=shutil.which("chromium"), args=SOFTWARE_WEBGL
-        )
+    with chromium() as browser:
+        yield browser
 
 
 @pytest.fixture(scope="package")

@@ -9,7 +9,6 @@ from tests.end_to_end.api import signed_in
 
 AXE = Path(__file__).parents[2] / "node_modules/axe-core/axe.min.js"
 MARKUP = "<img src=x onerror=alert(1)>"
-SOFTWARE_WEBGL = ["--use-angle=swiftshader", "--enable-unsafe-swiftshader"]
 
 
 def cookies_of(demo):

@@ -8,9 +8,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from playwright.sync_api import sync_playwright
-
-from tests.browser.pages import SOFTWARE_WEBGL, cookies_of, tile, viewing
+from gpufleet.bench.showroom import chromium
+from tests.browser.pages import cookies_of, tile, viewing
 from tests.demo import Demo
 from tests.end_to_end.api import inject, operator_of
 
@@ -73,12 +72,10 @@ def take_all(camera, failed):
 def main(folder=DOCS):
     if missing := [name for name in ("chromium", "pngquant") if not shutil.which(name)]:
         sys.exit(f"Put {' and '.join(missing)} on PATH.")
-    with Demo("--instant") as demo, sync_playwright() as playwright:
+    with Demo("--instant") as demo:
         failed = live_a_day(demo)
-        browser = playwright.chromium.launch(
-            executable_path=shutil.which("chromium"), args=SOFTWARE_WEBGL
-        )
-        take_all(Camera(browser, demo, Path(folder)), failed)
+        with chromium() as browser:
+            take_all(Camera(browser, demo, Path(folder)), failed)
 
 
 if __name__ == "__main__":
