@@ -232,8 +232,7 @@ LOGGING = {
     "loggers": {
         "apps": {"level": "INFO"},
         "django.request": {"level": "ERROR"},
-        # What goes wrong with a BMC is reported once, on its node.
-        "sushy": {"level": "CRITICAL"},
+        # What goes wrong with equipment is reported once, on its row.
         "pymodbus": {"level": "CRITICAL"},
     },
 }

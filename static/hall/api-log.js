@@ -8,7 +8,7 @@ const MOST_ENTRIES = 200;
 // Inside single quotes a shell gives no character a meaning, but for the quote itself.
 const quoted = (text) => `'${text.replaceAll("'", String.raw`'\''`)}'`;
 
-export function curlOf({ method, route, body }) {
+function curlOf({ method, route, body }) {
   const words = ["curl -g -X", method, quoted(urlOf(route)), '-H "Authorization: Bearer $GPUFLEET_TOKEN"'];
   if (body != null) words.push("-H 'Content-Type: application/json' --data-raw", quoted(JSON.stringify(body)));
   return words.join(" ");

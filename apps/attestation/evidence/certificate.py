@@ -47,11 +47,8 @@ def exit_certificate(
     reservation: str,
     node: NodeFacts,
     erase: Inspection,
-    erased: list[dict[str, Any]] | None = None,
 ) -> str:
-    """A compact JWS for the tenant who leaves. `erased`, if given, must be the quoted record."""
-    if erased is not None:
-        erase = replace(erase, evidence=replace(erase.evidence, erased=erased))
+    """A compact JWS for the tenant who leaves."""
     return _sign(key, Certificate(id, issuer, issued_at, reservation, node, erase, handover=None))
 
 

@@ -241,7 +241,7 @@ def test_an_unknown_state_of_the_host_interface_is_not_signed():
 
 
 def test_an_exit_certificate_proves_the_erase_and_holds_nothing_of_a_next_tenant():
-    compact = leavers_certificate(KEY, erased=erased())
+    compact = leavers_certificate(KEY)
     checklist = verify_certificate(compact, KEYS)
     assert checklist.valid
     assert "disks" in [check.name for check in checklist.checks]
@@ -250,11 +250,16 @@ def test_an_exit_certificate_proves_the_erase_and_holds_nothing_of_a_next_tenant
     assert failures(compact) == {"nonce": Reason.WRONG_NONCE}
 
 
+def claiming(record):
+    quoted = inspection(erased=erased())
+    return replace(quoted, evidence=replace(quoted.evidence, erased=record))
+
+
 @pytest.mark.parametrize(
     ("changes", "reason"),
     [
         ({"erase": inspection(erased=erased(SERIALS[1:]))}, Reason.DISK_SKIPPED),
-        ({"erased": erased(method="overwrite")}, Reason.ERASE_NOT_QUOTED),
+        ({"erase": claiming(erased(method="overwrite"))}, Reason.ERASE_NOT_QUOTED),
         (
             {"erase": inspection(erased=erased(), tenant_nonce=b"next tenant")},
             Reason.CERTIFICATE_INCONSISTENT,
