@@ -16,12 +16,15 @@ from django.db import close_old_connections
 from django.http import HttpResponseBase
 
 MOST_THREADS = 256
+PROBES = ("/healthz", "/readyz")
 
 
 class PooledHandler(ASGIHandler):
     def __init__(self) -> None:
         self.load_middleware(is_async=False)
         self._threads = ThreadPoolExecutor(MOST_THREADS, "request")
+        # Behind a frozen Postgres, other requests can take every one of those.
+        self._probe_threads = ThreadPoolExecutor(16, "probe")
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         try:
@@ -29,7 +32,8 @@ class PooledHandler(ASGIHandler):
         except RequestAborted:
             return
         with body:
-            response = await self._in_a_thread(self._answer, scope, body)
+            threads = self._probe_threads if scope["path"] in PROBES else self._threads
+            response = await self._in_a_thread(threads, self._answer, scope, body)
         if not response.streaming:
             await self.send_response(response, send)
             return
@@ -40,7 +44,7 @@ class PooledHandler(ASGIHandler):
         finally:
             hanging_up.cancel()
             sending.cancel()
-            await self._in_a_thread(response.close)
+            await self._in_a_thread(threads, response.close)
 
     def _answer(self, scope: Any, body: IO[bytes]) -> HttpResponseBase:
         signals.request_started.send(type(self), scope=scope)
@@ -53,6 +57,6 @@ class PooledHandler(ASGIHandler):
             response.close()
         return response
 
-    async def _in_a_thread(self, work: Any, *arguments: Any) -> Any:
+    async def _in_a_thread(self, threads: ThreadPoolExecutor, work: Any, *arguments: Any) -> Any:
         loop = asyncio.get_running_loop()
-        return await loop.run_in_executor(self._threads, Context().run, work, *arguments)
+        return await loop.run_in_executor(threads, Context().run, work, *arguments)
