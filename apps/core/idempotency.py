@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from django.core.files import File
 from django.core.serializers.json import DjangoJSONEncoder
 from django.db import transaction
 from django.utils.crypto import salted_hmac
@@ -74,10 +75,20 @@ class IdempotentView(APIView):
         return response
 
     def _digest_of(self, request: Request) -> str:
-        asked = json.dumps(
-            [request.method, request.get_full_path(), request.data], sort_keys=True, default=str
-        )
+        parts = [request.method, request.get_full_path(), request.data]
+        asked = json.dumps(parts, sort_keys=True, default=_as_text)
         if self.handles_secrets:
             # With a key, or passwords could be tried against it.
             return salted_hmac(f"{HEADER} {request.auth}", asked, algorithm="sha256").hexdigest()
         return hashlib.sha256(asked.encode()).hexdigest()
+
+
+def _as_text(value: object) -> str:
+    """Two files of one name are two requests."""
+    if not isinstance(value, File):
+        return str(value)
+    digest = hashlib.sha256()
+    for chunk in value.chunks():
+        digest.update(chunk)
+    value.seek(0)
+    return f"{value.name} {digest.hexdigest()}"

@@ -1,4 +1,3 @@
-import hashlib
 from typing import Any
 
 from drf_spectacular.utils import extend_schema
@@ -97,11 +96,3 @@ class ReplayViewSet(
             return actions.replay_file(content, name=file.name, actor=user_of(request), **order)
         except BadSeries as error:
             raise serializers.ValidationError({"file": [str(error)]}) from error
-
-    def _digest_of(self, request: Request) -> str:
-        """Two files of one name are two requests."""
-        digest = hashlib.sha256(super()._digest_of(request).encode())
-        for file in request.FILES.values():
-            digest.update(file.read(MAX_BYTES + 1))
-            file.seek(0)
-        return digest.hexdigest()

@@ -227,3 +227,14 @@ def test_the_admin_uploads_plans_starts_and_halts(operator, client):
         "/admin/rollouts/rollout/", {"action": "halt", "_selected_action": Rollout.objects.get().pk}
     )
     assert Rollout.objects.get().state == "halted"
+
+
+def test_a_key_repeats_an_upload_only_for_the_same_contents(operator):
+    def send(content):
+        form = {"profile": "a", "component": "bios", "version": "2"}
+        form["file"] = SimpleUploadedFile("bios.bin", content)
+        return operator.post("/api/v1/builds/", form, "multipart", headers={"Idempotency-Key": "a"})
+
+    hall_of(1)
+    assert [send(each).status_code for each in (b"new", b"new", b"other")] == [201, 201, 422]
+    assert FirmwareBuild.objects.get().path.read_bytes() == b"new"
