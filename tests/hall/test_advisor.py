@@ -13,6 +13,7 @@ from apps.nodes import actions as nodes
 from apps.nodes.models import Cabling, Node
 from apps.remediation import watch
 from apps.rollouts.models import Rollout
+from apps.shedding.models import Limit
 from tests.facility.conftest import INLET, device, grow_stale  # noqa: F401
 from tests.factories import after, make_image, make_nodes, names_in, rent, set_site
 from tests.listener import Listener
@@ -96,6 +97,15 @@ def test_a_node_in_a_maintenance_window_is_not_offered_as_a_spare(pod, operator,
     rent(tenant, 2)
     set_site(spares_per_pod=1)
     assert Node.objects.get(pk=pod[2].pk).state == "maintenance"
+    assert advice(operator, "spares") == []
+
+
+def test_a_node_that_is_off_for_want_of_power_is_not_offered_as_a_spare(pod, operator, tenant):
+    off, now = nodes.drain(pod[2], actor="test"), timezone.now()
+    rent(tenant, 2)
+    set_site(spares_per_pod=1)
+    assert len(advice(operator, "spares")) == 1
+    Limit.objects.create(node=off, off_operation=off.operation_id, since=now, due_at=now)
     assert advice(operator, "spares") == []
 
 

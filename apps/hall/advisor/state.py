@@ -30,7 +30,7 @@ class Server:
     is_held: bool
     is_bound_for_rma: bool
     is_spoken_for: bool
-    """A data hold, a rollout or a maintenance window has it, or it will be repaired unaided."""
+    """A data hold, a rollout, maintenance or shedding has it, or it will be repaired unaided."""
     needs_operator: bool
     recent_incidents: int
     unenrolled: Unenrolled | None

@@ -14,7 +14,7 @@ from apps.remediation.models import Breaker, Incident
 from apps.remediation.strikes import MEMORY
 from apps.reservations.models import Absence, Reservation
 from apps.rollouts.models import Rollout, Target
-from apps.shedding.models import Control
+from apps.shedding.models import Control, Limit
 
 
 def survey() -> state.HallState:
@@ -52,6 +52,7 @@ def _servers() -> tuple[state.Server, ...]:
     spoken_for = {
         *Target.objects.filter(is_claimed=True).exclude(wave=None).values_list("node", flat=True),
         *Absence.objects.filter(held__contains=now).values_list("node", flat=True),
+        *Limit.objects.filter(off_operation=F("node__operation_id")).values_list("node", flat=True),
     }
     rows = Node.objects.values(
         *("id", "name", "state", "cause", "needs_reflash", "holds_tenant_data", "unheard"),
