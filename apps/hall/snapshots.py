@@ -57,7 +57,7 @@ def encode(message: Message) -> str:
 def _nodes_by_pod(now: datetime) -> dict[str, list[Message]]:
     rented = Assignment.objects.current().exclude(handover=None)
     tenants = dict(rented.values_list("node", "reservation__tenant__name"))
-    watts = _watts(now)
+    watts = watts_by_node(now)
     holds = defaultdict(list)
     for pk, owner in Hold.objects.values_list("node", "owner"):
         holds[pk].append(owner)
@@ -84,7 +84,7 @@ def _nodes_by_pod(now: datetime) -> dict[str, list[Message]]:
     return pods
 
 
-def _watts(now: datetime) -> dict[int, int]:
+def watts_by_node(now: datetime) -> dict[int, int]:
     latest = Reading.objects.latest_of_each_node().values_list("node", "watts", "at", "reach")
     return {
         node_id: round(watts / WATTS_STEP) * WATTS_STEP

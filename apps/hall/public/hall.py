@@ -9,12 +9,11 @@ from django.db.models import F, Prefetch
 
 from apps.core import clock
 from apps.core.models import Site
-from apps.energy.models import Reading
 from apps.facility import history
 from apps.facility.measurements import SITE, STALE_AFTER
 from apps.facility.models import Bucket, Row
 from apps.feeds import prices, weather
-from apps.hall.snapshots import WATTS_STEP
+from apps.hall.snapshots import watts_by_node
 from apps.nodes.models import Gpu, Hold, Node, NodeQuerySet
 from apps.remediation.models import Breaker
 from apps.reservations.models import Assignment
@@ -97,12 +96,7 @@ def nodes(**wanted: str) -> list[Document]:
 def messages() -> dict[str, Document]:
     """The counterpart of `snapshots.messages`."""
     now, tenants, pods = fleet_clock(), _tenants(), defaultdict(list)
-    readings = Reading.objects.latest_of_each_node().values_list("node", "watts", "at", "reach")
-    watts = {
-        node_id: round(drawn / WATTS_STEP) * WATTS_STEP
-        for node_id, drawn, at, reach in readings
-        if now["now"] - at <= reach
-    }
+    watts = watts_by_node(now["now"])
     for node in _nodes().order_by(F("unit").desc(nulls_last=True), "name"):
         pods[node.rack.pod.name].append(
             _outline(node, tenants)
