@@ -63,7 +63,7 @@ def test_a_hall_backed_up_in_mid_work_carries_on_and_its_certificates_verify(tmp
             if node["state"] == "maintenance" and not node["cause"]:
                 operator.post(f"nodes/{name}/repair/", {})
         at_rest = {"available": 6, "allocated": 2}
-        demo.wait_until(lambda: operator.states() == at_rest, f"{at_rest}", seconds=60)
+        demo.wait_until(lambda: operator.states() == at_rest, f"{at_rest}")
 
         audit = [each["action"] for each in operator.get("audit/?page_size=1000")["results"]]
         assert "node.done" in audit[: audit.index("site.restored")], "no work was in flight"
