@@ -25,6 +25,10 @@ class AuditViewSet(mixins.ListModelMixin, viewsets.GenericViewSet[AuditEntry]):
 
 
 class SiteSerializer(Body, serializers.ModelSerializer[Site]):
+    network_url = serializers.CharField(
+        read_only=True, help_text="What moves nodes between networks. Blank: nothing does."
+    )
+
     class Meta:
         model = Site
         exclude = ["id", "sealed_network_token"]

@@ -18,12 +18,12 @@ ALWAYS = {
     403: "The caller may not do this.",
     404: "There is no such object, or it is another tenant's.",
     406: "The route has no such format.",
+    409: "The facts do not allow it.",
     413: "The body is too large.",
     429: "The caller has passed its rate.",
     503: "Try again.",
 }
 OF_MUTATIONS = {
-    409: "The facts do not allow it.",
     415: "The route does not read this content type.",
     422: f"The {idempotency.HEADER} was used for another request.",
 }
@@ -82,7 +82,9 @@ class Operation(AutoSchema):
         if status == HTTPStatus.TOO_MANY_REQUESTS:
             answer["headers"] = {"Retry-After": RETRY_AFTER}
         name = f"Problem{status}"
-        component = ResolvedComponent(name, "responses", schema=answer, object=name)
+        component = ResolvedComponent(  # type: ignore[no-untyped-call]
+            name, "responses", schema=answer, object=name
+        )
         self.registry.register_on_missing(component)
         return component
 

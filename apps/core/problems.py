@@ -5,7 +5,7 @@ from http import HTTPStatus
 from typing import Any
 
 from django.core.exceptions import RequestDataTooBig, TooManyFieldsSent, TooManyFilesSent
-from django.db import OperationalError
+from django.db import DataError, OperationalError
 from django.http import Http404, HttpRequest, HttpResponse, JsonResponse
 from django.views import defaults
 from django.views.decorators.csrf import csrf_exempt
@@ -47,6 +47,8 @@ def exception_handler(error: Exception, context: dict[str, Any]) -> Response | N
             detail = " ".join(f"{each['field']}: {each['detail']}" for each in errors[:10])
             document = problem(400, "invalid", detail, errors=errors[:100])
         case Http404():
+            document = problem(404, "not_found", "There is no such object.")
+        case DataError() if "\0" in context["request"].path:
             document = problem(404, "not_found", "There is no such object.")
         case RequestDataTooBig():
             document = problem(413, "too_large", "The body is larger than the limit.")

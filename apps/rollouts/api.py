@@ -125,6 +125,11 @@ class PlannedRolloutSerializer(RolloutSerializer):
         ]
 
 
+class DryRunSerializer(PlannedRolloutSerializer):
+    id = serializers.IntegerField(allow_null=True, help_text="Always null.")
+    state = serializers.CharField(help_text="Always planned.")
+
+
 def start_or_plan(data: Any, actor: Actor) -> dict[str, Any]:
     """A plan is a rollout that is started and undone, so it is refused for the same reasons."""
     order = RolloutOrder.read(data)
@@ -158,7 +163,7 @@ class RolloutViewSet(IdempotentView, viewsets.ReadOnlyModelViewSet[Rollout]):
             return RolloutSerializer
         return RolloutOrder if self.action == "create" else super().get_serializer_class()
 
-    @extend_schema(responses={200: PlannedRolloutSerializer, 201: PlannedRolloutSerializer})
+    @extend_schema(responses={200: DryRunSerializer, 201: PlannedRolloutSerializer})
     def create(self, request: Request) -> Response:
         shown = start_or_plan(request.data, user_of(request))
         return Response(shown, 201 if shown["id"] else 200)

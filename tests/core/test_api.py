@@ -39,7 +39,9 @@ def test_a_tenant_cannot_use_an_operators_route(tenant, route):
     assert_problem(tenant.get(f"/api/v1/{route}"), 403, "permission_denied")
 
 
-@pytest.mark.parametrize("route", ["nope/", "nodes", "nodes/nope/", "reservations/%00/"])
+@pytest.mark.parametrize(
+    "route", ["nope/", "nodes", "nodes/nope/", "reservations/%00/", "nodes/%00/overview/"]
+)
 def test_what_does_not_exist_is_a_problem_document(operator, route):
     assert_problem(operator.get(f"/api/v1/{route}"), 404, "not_found")
 

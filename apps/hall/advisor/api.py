@@ -69,7 +69,7 @@ class AdviceView(APIView):
 
 class LanguageModelSerializer(Body):
     url = serializers.RegexField(
-        r"(?a)\Ahttps?://([\w.-]+|\[[\da-fA-F:]+\])(:\d{1,5})?(/[\w./~%-]*)?\Z",
+        r"\Ahttps?://([A-Za-z0-9_.-]+|\[[0-9a-fA-F:]+\])(:[0-9]{1,5})?(/[A-Za-z0-9_./~%-]*)?\Z",
         max_length=500,
         allow_blank=True,
         error_messages={
