@@ -50,12 +50,6 @@ def test_no_request_gets_a_server_error_or_an_undocumented_answer(estate, settin
     for operation in (each.ok() for each in schema.get_all_operations()):
         if operation.label == STARTS_A_PROCESS:
             continue
-        print(
-            "OP",
-            operation.label,
-            round(__import__("time").process_time(), 1),
-            len(successes),
-            flush=True,
         is_monitoring = operation.path in FOR_MONITORING and caller == "administrator"
         secret = settings.MONITORING_TOKEN if is_monitoring else token
         for case, response in fuzz(operation, estate, {"Authorization": f"Bearer {secret}"}):
