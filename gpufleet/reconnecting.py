@@ -32,6 +32,6 @@ def _check_connection(connection: Connection[Any]) -> None:
 
 def retry_promptly() -> None:
     ConnectionPool.check_connection = staticmethod(_check_connection)  # type: ignore[method-assign,assignment]
-    AMQP.Connection = PromptConnection  # type: ignore[misc,assignment]
+    AMQP.Connection = PromptConnection
     # The pool also pauses for each dead connection that it finds, and after a crash all are dead.
     AttemptWithBackoff.INITIAL_DELAY, AttemptWithBackoff.DELAY_BACKOFF = 0.25, 1
