@@ -9,7 +9,7 @@ def gpufleet(*arguments):
 
 def test_with_no_command_it_lists_its_own():
     shown = gpufleet().stdout
-    assert "import_nodes    Adds or updates nodes" in shown
+    assert "import_nodes Adds or updates nodes" in " ".join(shown.split())
     assert "sqlflush" not in shown
 
 

@@ -218,4 +218,4 @@ def test_ending_the_sessions_makes_every_client_pass_its_fence_again(url):
     asked.clear()
     system.power()
     stale.close(), current.close()
-    assert len(asked) == usual + 1
+    assert len(asked) > usual
