@@ -27,6 +27,7 @@ from apps.nodes.models import Node
 from apps.remediation.models import Incident
 from apps.reservations import reconciler
 from apps.reservations.models import Reservation
+from apps.shedding import control
 from gpufleet.bench import old_hall
 
 RUNS = 3
@@ -100,8 +101,10 @@ def _pages() -> Iterator[Reader]:
 def _ticks() -> Iterator[Reader]:
     current_app.loader.import_default_modules()
     for tick in Tick:
-        if tick not in (Tick.POLL_FACILITY, Tick.FORGET_THE_OLD):
+        if tick not in (Tick.POLL_FACILITY, Tick.FORGET_THE_OLD, Tick.CONTROL):
             yield "tick", tick.value, current_app.tasks[tick.value].run
+    # Its task would drop all but the first of three calls in a row.
+    yield "tick", Tick.CONTROL.value, control.tick
     yield "tick", "a snapshot for live pages", snapshots.take
     yield "tick", "a quarantine and its replacement", _replace_a_node
 
