@@ -51,7 +51,9 @@ def send_limit(connection: Connection, gpu_path: str, watts: int) -> None:
     """
     if path := _standard_path(gpu_path):
         try:
-            connection.send("PATCH", path, data={LIMIT: {"SetPoint": watts}}, etag="*")
+            connection.send(
+                "PATCH", path, data={LIMIT: {"SetPoint": watts}}, headers={"If-Match": "*"}
+            )
         except BmcError as error:
             if error.status is None:
                 raise
