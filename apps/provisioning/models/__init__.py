@@ -1,0 +1,48 @@
+from apps.provisioning.models.boots import (
+    BOOT_TOKEN_SALT,
+    Boot,
+    BootQuerySet,
+    DhcpAddress,
+    Handover,
+)
+from apps.provisioning.models.burn_in import BurnInResult, Diagnosis, PairRun, PairSeat
+from apps.provisioning.models.files import (
+    BootLoader,
+    Image,
+    ServiceImage,
+    StoredFile,
+    path_by_content,
+    sha256_of,
+)
+from apps.provisioning.models.firmware import FirmwareBuild, FirmwareOrder, targets_of
+from apps.provisioning.models.postponements import (
+    ClosedRow,
+    Gate,
+    Postponement,
+    PostponementQuerySet,
+)
+
+__all__ = [
+    "BOOT_TOKEN_SALT",
+    "Boot",
+    "BootLoader",
+    "BootQuerySet",
+    "BurnInResult",
+    "ClosedRow",
+    "DhcpAddress",
+    "Diagnosis",
+    "FirmwareBuild",
+    "FirmwareOrder",
+    "Gate",
+    "Handover",
+    "Image",
+    "PairRun",
+    "PairSeat",
+    "Postponement",
+    "PostponementQuerySet",
+    "ServiceImage",
+    "StoredFile",
+    "path_by_content",
+    "sha256_of",
+    "targets_of",
+]

@@ -1,0 +1,106 @@
+"""Starting a node: for whom, at which address, and each start."""
+
+import uuid
+from typing import Self
+
+from django.contrib.postgres.fields import ArrayField
+from django.core.signing import Signer
+from django.db import models
+from django.utils import timezone
+
+from apps.attestation.models import Certificate
+from apps.core.models import Tenant
+from apps.nodes.models import Node
+from apps.provisioning.models.files import Image
+
+
+class Handover(models.Model):
+    """The order to give a node to a tenant. Reservations writes it and the deploy step reads it."""
+
+    class Fault(models.TextChoices):
+        CLAIMED = "claimed", "on the word of the tenant or their system"
+        CONFIRMED = "confirmed", "confirmed by the BMC"
+
+    node = models.ForeignKey(Node, models.PROTECT, related_name="handovers")
+    tenant = models.ForeignKey(Tenant, models.PROTECT, related_name="+")
+    reservation_id = models.UUIDField(db_index=True)
+    image = models.ForeignKey(Image, models.PROTECT, related_name="+")
+    ssh_keys = ArrayField(models.TextField(), default=list)
+    sealed_user_data = models.TextField(blank=True)
+    nonce = models.CharField(max_length=128, blank=True)
+    certificate = models.OneToOneField(Certificate, models.PROTECT, null=True, related_name="+")
+    exit_certificate = models.OneToOneField(
+        Certificate, models.PROTECT, null=True, related_name="+"
+    )
+    generation = models.PositiveIntegerField(
+        null=True, help_text="Which server the tenant's system was started on, if it was."
+    )
+    is_isolated = models.BooleanField(
+        null=True, help_text="The site confirmed that it joined the tenant's network."
+    )
+    address = models.GenericIPAddressField(null=True, help_text="Where the tenant reaches it.")
+    image_failure = models.TextField(blank=True)
+    fault = models.CharField(max_length=20, choices=Fault, blank=True, help_text="What ended it.")
+
+    def __str__(self) -> str:
+        return f"{self.node} to {self.tenant}"
+
+
+class DhcpAddress(models.Model):
+    """A node's address on a provisioning network. It is stored so that it never moves."""
+
+    node = models.ForeignKey(Node, models.CASCADE, related_name="+")
+    address = models.GenericIPAddressField(protocol="IPv4", unique=True)
+
+    def __str__(self) -> str:
+        return f"{self.address} for {self.node}"
+
+
+BOOT_TOKEN_SALT = "gpufleet.boot"
+
+
+class BootQuerySet(models.QuerySet["Boot"]):
+    def running(self) -> Self:
+        return self.filter(ended_at=None)
+
+    def of_service_image(self) -> Self:
+        return self.filter(handover=None)
+
+
+class Boot(models.Model):
+    """One start of a node that gpufleet ordered. Its token speaks for that node until it ends."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    node = models.ForeignKey(Node, models.CASCADE, related_name="boots")
+    operation_id = models.UUIDField()
+    handover = models.ForeignKey(
+        Handover, models.PROTECT, null=True, help_text="Set if it boots a tenant's disk."
+    )
+    started_at = models.DateTimeField()
+    wall_started_at = models.DateTimeField(default=timezone.now)
+    checked_in_at = models.DateTimeField(null=True)
+    ended_at = models.DateTimeField(null=True)
+    agent_url = models.CharField(max_length=100, blank=True)
+    hardware = models.JSONField(default=dict, help_text="What the agent found.")
+    erased = models.JSONField(null=True, help_text="What this boot's erase did to each disk.")
+
+    objects = BootQuerySet.as_manager()
+
+    class Meta:
+        indexes = [
+            models.Index(name="running_boots", fields=["node"], condition=models.Q(ended_at=None))
+        ]
+        constraints = [
+            models.UniqueConstraint(
+                name="one_running_service_boot",
+                fields=["node"],
+                condition=models.Q(ended_at=None, handover=None),
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"boot {self.id}"
+
+    @property
+    def token(self) -> str:
+        return Signer(salt=BOOT_TOKEN_SALT).sign(str(self.id))

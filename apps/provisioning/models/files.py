@@ -1,0 +1,75 @@
+"""Files that gpufleet stores, and serves to nodes."""
+
+import hashlib
+from pathlib import Path, PurePath
+from typing import Any
+
+from django.core.files import File
+from django.db import models
+
+
+def sha256_of(file: "File[Any]") -> str:
+    digest = hashlib.sha256()
+    for chunk in file.chunks():
+        digest.update(chunk)
+    return digest.hexdigest()
+
+
+def path_by_content(stored: "StoredFile", name: str) -> str:
+    return f"{stored.sha256[:16]}/{PurePath(name).name}"
+
+
+class StoredFile(models.Model):
+    file = models.FileField(upload_to=path_by_content, max_length=300)
+    sha256 = models.CharField("SHA-256", max_length=64, editable=False)
+
+    media_type = "application/octet-stream"
+
+    class Meta:
+        abstract = True
+
+    def save(self, *args: Any, **kwargs: Any) -> None:
+        self.sha256 = sha256_of(self.file)
+        super().save(*args, **kwargs)
+
+    @property
+    def path(self) -> Path:
+        return Path(self.file.path)
+
+
+class BootLoader(StoredFile):
+    """iPXE, for firmware that boots by HTTP. The newest is served."""
+
+    media_type = "application/efi"
+
+    def __str__(self) -> str:
+        return f"boot loader {self.sha256[:12]}"
+
+
+class ServiceImage(StoredFile):
+    """What nodes network-boot between tenants. It holds the agent. The newest is served."""
+
+    media_type = "application/efi"
+
+    def __str__(self) -> str:
+        return f"service image {self.sha256[:12]}"
+
+
+class Image(StoredFile):
+    """An operating system that a tenant can have written to their nodes."""
+
+    name = models.CharField(max_length=100, unique=True)
+    description = models.CharField(max_length=500, blank=True)
+    login = models.CharField(
+        max_length=32, blank=True, help_text="The user that gets the booking's SSH keys."
+    )
+    runs_agent = models.BooleanField(
+        default=True,
+        help_text="It starts the agent in report-only mode, and a handover waits for that.",
+    )
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return self.name
