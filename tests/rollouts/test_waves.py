@@ -55,6 +55,7 @@ def updating():
 def finish(servers, failing=()):
     for node in servers:
         node.firmware = {"bios": FirmwareOrder.objects.get(node=node).build.version}
+        node.save(update_fields=["firmware"])
         while node.state not in ("available", "maintenance"):
             fails = node.name in failing and node.state == "burnin"
             transition(node, Event.FAILED if fails else Event.DONE, actor="test", reason="Smoke.")
