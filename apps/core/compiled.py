@@ -53,7 +53,8 @@ class compiled(Generic[Row]):  # noqa: N801
     def _once(self) -> tuple[Any, Any, str, Any]:
         queryset = self._build(*map(_Argument, range(len(signature(self._build).parameters))))
         compiler = queryset.query.get_compiler(DEFAULT_DB_ALIAS)
-        return queryset, compiler, *compiler.as_sql()
+        text, parameters = compiler.as_sql()
+        return queryset, compiler, text, parameters
 
 
 def _shallow_copy(queryset: Any) -> Any:
