@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
-from typing import Any
+from typing import Any, cast
 
 from django.db import DatabaseError, connection, transaction
 from django.db.models import Q
@@ -37,15 +37,18 @@ CLAIM = """
         WHERE due_at <= %(now)s AND (lease_until IS NULL OR lease_until < %(now)s)
             AND (%(unresponsive_too)s OR NOT is_unresponsive) AND {which}
         ORDER BY due_at LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED
-    ) RETURNING *
+    ) RETURNING {columns}
 """
+COLUMNS = sql.columns(Node).replace('nodes_node."address"', "host(address)")
 
 
 def claim(*, unresponsive_too: bool = True, only: Node | None = None) -> Node | None:
     now = timezone.now()
     terms = {"now": now, "until": now + LEASE, "unresponsive_too": unresponsive_too}
-    query = CLAIM.format(which="id = %(id)s" if only else "true")
-    return next(iter(Node.objects.raw(query, terms | {"id": only and only.pk})), None)
+    query = CLAIM.format(which="id = %(id)s" if only else "true", columns=COLUMNS)
+    for row in sql.prepared(query, terms | {"id": only and only.pk}):
+        return cast(Node, next(sql.instances(row, Node)))
+    return None
 
 
 def is_ours(node: Node) -> bool:

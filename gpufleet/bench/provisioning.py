@@ -9,7 +9,7 @@ from gpufleet.drills.stage import Stage
 from gpufleet.stack.settling import ON_THE_WAY
 from gpufleet.stack.state import StateDirectory
 
-POLL_SECONDS = 0.25
+POLL_SECONDS = 0.5
 MOST_SECONDS_A_NODE = 10
 
 

@@ -52,7 +52,8 @@ def measure(bench: Workbench) -> None:
         access = json.loads(state.access.read_bytes())
         operator, tenant = (Caller(access["url"], t) for t in (access["operator_token"], token))
 
-        names, dice, booked = _list(operator), random.Random(0), set()
+        names, dice = _list(operator), random.Random(0)
+        booked: set[str | None] = set()
         ends_at = (datetime.now(UTC) + timedelta(days=2)).isoformat()
         order = {"nodes": BOOKED, "placement": "any", "ends_at": ends_at}
 
