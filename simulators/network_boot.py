@@ -53,6 +53,8 @@ def _follow_script(site: Site, mac: str) -> NetworkImage | None:
                 raise StaysInFirmware
             case ["exit", _]:
                 break
+            case ["chain", "--replace", *_]:
+                raise ConnectionError("The script says to ask again.")
             case ["chain", image_url, *arguments]:
                 options = dict(word.split("=", 1) for word in arguments if "=" in word)
                 url, token = options["gpufleet.url"], options["gpufleet.token"]

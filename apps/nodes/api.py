@@ -102,7 +102,8 @@ class NodeViewSet(IdempotentView, viewsets.ReadOnlyModelViewSet[Node]):
 
     def list(self, request: Request, *args: Any, **kwargs: Any) -> Response:
         page = self.paginate_queryset(self.filter_queryset(Node.objects.values("name")))
-        return self.get_paginated_response(documents.all_named([each["name"] for each in page]))
+        names = [each["name"] for each in page or ()]
+        return self.get_paginated_response(documents.all_named(names))
 
     def retrieve(self, request: Request, *args: Any, **kwargs: Any) -> Response:
         if node := documents.named(kwargs["name"]):

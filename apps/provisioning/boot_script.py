@@ -17,6 +17,13 @@ sleep 5 ||
 goto fetch
 """
 
+ASK_AGAIN = """#!ipxe
+:ask
+sleep 5 ||
+chain --replace --autofree {url} ||
+goto ask
+"""
+
 # UEFI takes a plain `exit` for a boot that succeeded, and stops at its own menu.
 NEXT_DEVICE = """#!ipxe
 exit 1
@@ -49,3 +56,8 @@ def script_for(node: Node) -> str:
     if node.state in RENTED or (node.state == State.DEPLOYING and awaited) or node.data_hold_until:
         return NEXT_DEVICE
     return STAY_DOWN
+
+
+def script_while_unsure(mac: str) -> str:
+    """For while the database is away. An error would send the node to its disk."""
+    return ASK_AGAIN.format(url=links.script_url(mac))

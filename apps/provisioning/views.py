@@ -3,6 +3,7 @@
 import re
 from ipaddress import ip_address, ip_network
 
+from django.db import OperationalError
 from django.http import Http404, HttpRequest, HttpResponse, HttpResponseBase
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
@@ -12,7 +13,7 @@ from apps.core.compiled import compiled
 from apps.core.models import Site
 from apps.nodes.models import Node
 from apps.provisioning import boots, links
-from apps.provisioning.boot_script import script_for
+from apps.provisioning.boot_script import script_for, script_while_unsure
 from apps.provisioning.downloads import download
 from apps.provisioning.models import BootLoader, Image
 
@@ -28,7 +29,11 @@ def boot_loader(request: HttpRequest, mac: str) -> HttpResponseBase:
 @require_safe
 @never_cache
 def script(request: HttpRequest, mac: str) -> HttpResponse:
-    return HttpResponse(script_for(_node_with(mac, request)), content_type="text/plain")
+    try:
+        text = script_for(_node_with(mac, request))
+    except OperationalError:
+        text = script_while_unsure(_spelt_as_stored(mac))
+    return HttpResponse(text, content_type="text/plain")
 
 
 @require_safe
@@ -51,9 +56,15 @@ def firmware(request: HttpRequest, ticket: str, name: str) -> HttpResponseBase:
     return download(request, links.build_with_ticket(ticket))
 
 
-def _node_with(mac: str, request: HttpRequest) -> Node:
+def _spelt_as_stored(mac: str) -> str:
     digits = re.sub("[^0-9a-f]", "", mac.lower())
-    nodes = _nodes_with([":".join(re.findall("..?", digits))])
+    if len(digits) != 12:
+        raise Http404
+    return ":".join(re.findall("..", digits))
+
+
+def _node_with(mac: str, request: HttpRequest) -> Node:
+    nodes = _nodes_with([_spelt_as_stored(mac)])
     # Some makers give every server's link to its BMC the same address.
     if len(nodes) != 1 or not _is_on_a_boot_network(request):
         raise Http404

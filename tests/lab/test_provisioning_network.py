@@ -7,6 +7,8 @@ from pathlib import Path
 import pytest
 from django.core.files.base import ContentFile
 from django.core.management import call_command
+from django.db import OperationalError
+from django.db.backends.postgresql.base import DatabaseWrapper
 
 from apps.core import clock
 from apps.nodes.models import Node
@@ -79,6 +81,23 @@ def test_http_boot_sends_a_rented_node_on_to_its_disk(network, node, tenant):
     assert f"URI: {URL}/boot/02-00-00-00-00-02/ipxe.efi" in machine.output
     assert f"{URL}/boot/02-00-00-00-00-02.ipxe... ok" in machine.output
     assert "sent /usr/lib/ipxe" not in dnsmasq.output
+
+
+def test_a_node_waits_for_the_database_and_then_does_as_it_is_told(
+    network, node, tenant, monkeypatch
+):
+    def away(*_):
+        raise OperationalError
+
+    make_image()
+    rent(tenant, 1)
+    network.start_dnsmasq(configure(network))
+    with monkeypatch.context() as outage:
+        outage.setattr(DatabaseWrapper, "get_new_connection", away)
+        machine = network.switch_on(MAC, by="pxe")
+        machine.wait_for(f"[script]\n{URL}/boot/02-00-00-00-00-02.ipxe... ok")
+        assert ON_THE_DISK not in machine.output
+    assert machine.wait_for(ON_THE_DISK, IN_THE_MENU) == ON_THE_DISK
 
 
 def test_an_idle_node_reaches_neither_its_disk_nor_a_shell(network, node):
