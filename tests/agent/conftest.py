@@ -12,6 +12,7 @@ from simulators.disks import FileDisk
 from simulators.gpu_events import SimulatedGpuEvents
 from simulators.gpus import SimulatedGpus
 from simulators.host_state import HostState
+from simulators.journal import Journal
 from simulators.kernel_log import FileKernelLog
 from simulators.links import SimulatedLinks
 from simulators.machine import GpuModule
@@ -52,8 +53,8 @@ class Node:
         self.url = ""
 
     def disk(self, position, kind=FileDisk):
-        path = self.directory / f"disk{position}"
-        return kind(path, f"D{position}", position, self.state, self.uptime)
+        path, journal = self.directory / f"disk{position}", Journal(self.directory / "journal")
+        return kind(path, f"D{position}", position, self.state, self.uptime, journal)
 
     def start(self, mode=Mode.SERVICE, boot_id="boot1", **back_ends):
         if self.agent:

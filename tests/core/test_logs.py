@@ -76,7 +76,7 @@ def test_no_ticket_token_or_password_is_logged(client, db, lines):
 def test_facts_last_for_their_block_and_no_message_can_forge_a_line(lines):
     logger = logging.getLogger("apps.any")
     with logs.about(node="n001", step="wiping"):
-        logger.warning('a BMC said \n{"level": "info"} \ud800')
+        logger.warning('a BMC said \n{"level": "info"} \u2028')
     logger.warning("later")
 
     inside, outside = lines()
