@@ -1,4 +1,5 @@
 import re
+import signal
 import subprocess
 import time
 from argparse import ArgumentTypeError
@@ -101,6 +102,9 @@ class Command(DatabaseCommand):
                 self.stdout.write(text)
                 self.stdout.flush()
             if nodes_dir and options["watch"]:
+                # A shell's background job starts with SIGINT ignored.
+                for stop in (signal.SIGINT, signal.SIGTERM):
+                    signal.signal(stop, signal.default_int_handler)
                 with suppress(KeyboardInterrupt):
                     self._watch(network, roll, nodes_dir, options["reload"])
         except OSError as error:
