@@ -1,5 +1,7 @@
 import json
+import os
 import random
+import signal
 import statistics
 import subprocess
 import sys
@@ -23,7 +25,7 @@ METHOD = (
     f"The web server of `gpufleet up` is given rows for {NODES:,} available nodes, each with eight "
     "GPUs and eight ports. Every request has a token and a connection of its own, and is timed "
     "until its answer is parsed. A list is two pages. A booking starts now and stays, and is done "
-    "when its answer names its nodes; no worker runs, so none is deployed."
+    "when its answer names its nodes; the workers are paused, so none is deployed."
 )
 
 
@@ -45,11 +47,14 @@ class Caller:
 
 
 def measure(bench: Workbench) -> None:
-    with bench.stack("up", "--no-monitoring", "--only", "web") as state:
+    with bench.stack("up", "--no-monitoring") as state:
+        access = json.loads(state.access.read_bytes())
+        # These nodes have no hardware to deploy.
+        for name in ("worker-hardware", "worker-control", "beat"):
+            os.kill(access["processes"][name], signal.SIGSTOP)
         code = f"from gpufleet.bench.idle_hall import fill; fill({NODES})"
         command = [sys.executable, "-m", "gpufleet", "shell", "--no-imports", "-c", code]
         token = subprocess.check_output(command, env=environment_for(state), text=True)
-        access = json.loads(state.access.read_bytes())
         operator, tenant = (Caller(access["url"], t) for t in (access["operator_token"], token))
 
         names, dice = _list(operator), random.Random(0)
