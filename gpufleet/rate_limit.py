@@ -3,17 +3,15 @@
 import math
 import time
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 from threading import Lock
 
-from django.core.signing import BadSignature, Signer
 from django.db import OperationalError
 from django.http import HttpRequest, HttpResponse, HttpResponseBase
 
 from apps.core import problems
 from apps.core.access import address_of, bearer_token, token_of
-from apps.provisioning.models import BOOT_TOKEN_SALT
+from apps.provisioning import boots
 
 Handler = Callable[[HttpRequest], HttpResponseBase]
 
@@ -93,9 +91,8 @@ def _caller(request: HttpRequest) -> tuple[Rate, str]:
     if request.method == "POST" and request.path in SIGN_IN_PAGES:
         return SIGN_IN, address_of(request)
     if request.path.startswith("/api/v1/agent/"):
-        with suppress(BadSignature):
-            secret = bearer_token(request.headers.get("Authorization", ""))
-            return NODE, Signer(salt=BOOT_TOKEN_SALT).unsign(secret)
+        if boot_id := boots.id_in(bearer_token(request.headers.get("Authorization", ""))):
+            return NODE, boot_id
     elif token := token_of(request):
         return STAFF if token.user.is_staff else TENANT, f"token {token.pk}"
     elif request.user.is_authenticated:

@@ -15,8 +15,14 @@ def service_boot_of(node: int) -> Boot | None:
     return next((boot for boot in running_on(node) if boot.handover_id is None), None)
 
 
-def with_token(token: str) -> Boot | None:
+def id_in(token: str) -> str | None:
+    """None unless gpufleet signed the token. The boot may have ended since."""
     try:
-        return running.first(Signer(salt=BOOT_TOKEN_SALT).unsign(token))
+        return Signer(salt=BOOT_TOKEN_SALT).unsign(token)
     except BadSignature:
         return None
+
+
+def with_token(token: str) -> Boot | None:
+    boot_id = id_in(token)
+    return running.first(boot_id) if boot_id else None

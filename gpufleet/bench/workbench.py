@@ -72,6 +72,11 @@ class Workbench:
             self.controls.sleep(POLL_SECONDS)
 
 
+def shell_command(code: str) -> list[str]:
+    """Runs Python with Django set up, in the environment of a stack."""
+    return [sys.executable, "-m", "gpufleet", "shell", "--no-imports", "-c", code]
+
+
 def environment_for(state: StateDirectory) -> dict[str, str]:
     """With nothing that could lead to a real site's database."""
     ours = ("GPUFLEET_", "DATABASE_URL", "REDIS_URL")

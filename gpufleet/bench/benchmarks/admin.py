@@ -1,9 +1,8 @@
 import json
 import subprocess
-import sys
 
 from gpufleet.bench.registry import Benchmark
-from gpufleet.bench.workbench import Workbench, environment_for
+from gpufleet.bench.workbench import Workbench, environment_for, shell_command
 from gpufleet.drills.report import Figure
 
 NODES = 1_280
@@ -19,7 +18,7 @@ METHOD = (
 def measure(bench: Workbench) -> None:
     with bench.stack("up", "--no-monitoring") as state:
         code = f"from gpufleet.bench.admin_queries import compare; compare({NODES}, {ROWS})"
-        command = [sys.executable, "-m", "gpufleet", "shell", "--no-imports", "-c", code]
+        command = shell_command(code)
         printed = subprocess.check_output(command, env=environment_for(state))
     few, many = json.loads(printed.splitlines()[-1])
     bench.report.figures += [

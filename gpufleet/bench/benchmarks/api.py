@@ -4,7 +4,6 @@ import random
 import signal
 import statistics
 import subprocess
-import sys
 import time
 from collections.abc import Callable
 from contextlib import closing
@@ -15,7 +14,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from gpufleet.bench.registry import Benchmark
-from gpufleet.bench.workbench import Workbench, environment_for
+from gpufleet.bench.workbench import Workbench, environment_for, shell_command
 from gpufleet.drills.errors import DidNotCope
 from gpufleet.drills.report import Figure
 
@@ -53,7 +52,7 @@ def measure(bench: Workbench) -> None:
         for name in ("worker-hardware", "worker-control", "beat"):
             os.kill(access["processes"][name], signal.SIGSTOP)
         code = f"from gpufleet.bench.idle_hall import fill; fill({NODES})"
-        command = [sys.executable, "-m", "gpufleet", "shell", "--no-imports", "-c", code]
+        command = shell_command(code)
         token = subprocess.check_output(command, env=environment_for(state), text=True)
         operator, tenant = (Caller(access["url"], t) for t in (access["operator_token"], token))
 

@@ -2,14 +2,13 @@ import json
 import random
 import statistics
 import subprocess
-import sys
 import time
 from datetime import UTC, datetime, timedelta
 
 from apps.reservations.planning.spans import Span
 from gpufleet.bench import orders
 from gpufleet.bench.registry import Benchmark
-from gpufleet.bench.workbench import Workbench, environment_for
+from gpufleet.bench.workbench import Workbench, environment_for, shell_command
 from gpufleet.drills.clients import Client
 from gpufleet.drills.errors import Refused
 from gpufleet.drills.report import Figure
@@ -32,7 +31,7 @@ def measure(bench: Workbench) -> None:
         bench.report.note(f"Filling a calendar of {nodes:,} nodes")
         with bench.stack("up", "--no-monitoring") as state:
             code = f"from gpufleet.bench.full_calendar import fill; fill({nodes}, {BOOKINGS})"
-            command = [sys.executable, "-m", "gpufleet", "shell", "--no-imports", "-c", code]
+            command = shell_command(code)
             made = json.loads(subprocess.check_output(command, env=environment_for(state)))
             tenant = Client(
                 f"{json.loads(state.access.read_bytes())['url']}/api/v1/",

@@ -2,12 +2,11 @@ import json
 import os
 import signal
 import subprocess
-import sys
 
 from gpufleet.bench import old_hall
 from gpufleet.bench.history_readers import RUNS
 from gpufleet.bench.registry import Benchmark
-from gpufleet.bench.workbench import Workbench, environment_for
+from gpufleet.bench.workbench import Workbench, environment_for, shell_command
 from gpufleet.drills.errors import CannotRun
 from gpufleet.drills.report import Figure
 
@@ -30,7 +29,7 @@ def measure(bench: Workbench) -> None:
             "from gpufleet.bench import history_readers, old_hall; "
             "old_hall.fill(); history_readers.time_all()"
         )
-        command = [sys.executable, "-m", "gpufleet", "shell", "--no-imports", "-c", code]
+        command = shell_command(code)
         beat = json.loads(state.access.read_text())["processes"]["beat"]
         os.kill(beat, signal.SIGSTOP)
         try:
