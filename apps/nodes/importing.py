@@ -17,7 +17,7 @@ from apps.core.sealing import CannotUnseal, seal, unseal
 from apps.core.tables import BadTable, Flaw
 from apps.core.ticks import hint_at_change
 from apps.nodes.inventory import Entry
-from apps.nodes.lifecycle import RENTED, State
+from apps.nodes.lifecycle import WITH_TENANT, State
 from apps.nodes.models import BmcAccount, Cabling, Node, Pod, Profile, Rack
 
 IDLE = [State.RACKED, State.MAINTENANCE, State.QUARANTINED, State.RMA]
@@ -96,7 +96,7 @@ def _conflicts(
             yield Flaw(entry.place, "name", f"It differs from the node {twin} only in case.")
         if owner and owner != node and (owner.name not in listed or owner.state not in IDLE):
             yield Flaw(entry.place, "bmc_url", f"It is the BMC of {owner}, which is {owner.state}.")
-        is_rented = node and node.state in (State.DEPLOYING, *RENTED)
+        is_rented = node and node.state in WITH_TENANT
         if node and is_rented and (node.rack.pod.name, node.rack.name) != (entry.pod, entry.rack):
             yield Flaw(entry.place, "rack", f"{node} cannot move while it is rented. Drain it.")
         if entry.profile and entry.profile not in profiles:

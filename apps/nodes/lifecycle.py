@@ -81,6 +81,9 @@ WORKING = [state for state in State if E.DONE in TRANSITIONS[state]]
 RENTED = [S.ALLOCATED, S.DRAINING]
 """States in which a tenant is using the node."""
 
+WITH_TENANT = [S.DEPLOYING, *RENTED]
+"""Those, and being made ready for one."""
+
 IN_ROTATION = [S.AVAILABLE, S.DEPLOYING, S.ALLOCATED, S.WIPING, S.ATTESTING]
 """States of a healthy node, which can be promised to a later booking."""
 

@@ -5,21 +5,22 @@ from collections.abc import Iterator
 
 from django.db.models import Q, QuerySet
 
-from apps.nodes.lifecycle import RENTED, State
+from apps.nodes.lifecycle import WITH_TENANT
 from apps.nodes.models import Node
 
 MOST_NAMES = 12
-IN_USE = [*RENTED, State.DEPLOYING]
 
 
 def tenants_of(chosen: QuerySet[Node]) -> Iterator[tuple[str, str]]:
     nodes = Node.objects.filter(pk__in=chosen.values("pk"))
     stakes = defaultdict(set)
-    used = nodes.filter(Q(state__in=IN_USE) | Q(holds_tenant_data=True)).order_by("handovers__id")
+    used = nodes.filter(Q(state__in=WITH_TENANT) | Q(holds_tenant_data=True)).order_by(
+        "handovers__id"
+    )
     handovers = used.values_list("name", "state", "handovers__tenant__name")
     latest = {name: (state, tenant) for name, state, tenant in handovers if tenant}
     for name, (state, tenant) in latest.items():
-        stakes[tenant, "is using" if state in IN_USE else "has data on"].add(name)
+        stakes[tenant, "is using" if state in WITH_TENANT else "has data on"].add(name)
     planned = nodes.filter(assignments__ended_at=None, assignments__handover=None)
     for name, tenant in planned.values_list("name", "assignments__reservation__tenant__name"):
         if tenant:

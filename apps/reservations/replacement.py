@@ -7,7 +7,7 @@ from django.db.models import Q
 from apps.core import clock
 from apps.core.models import Site
 from apps.nodes import actions as nodes
-from apps.nodes.lifecycle import IN_ROTATION, State
+from apps.nodes.lifecycle import IN_ROTATION, WITH_TENANT, State
 from apps.nodes.models import Node
 from apps.provisioning.models import Handover
 from apps.reservations import slots, spares, swaps
@@ -91,7 +91,7 @@ def is_ready(node: Node) -> bool:
 def _is_lost(assignment: Assignment, now: datetime) -> bool:
     node = assignment.node
     if assignment.handover_id:
-        return node.state not in slots.WITH_TENANT
+        return node.state not in WITH_TENANT
     is_coming = node.state in IN_ROTATION or node.absences.expected_back(now).exists()
     return not is_coming or bool(node.holds.all())
 

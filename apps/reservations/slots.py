@@ -9,15 +9,12 @@ from psycopg.types.range import Range
 from apps.core import audit, notices, sql
 from apps.core.audit import Actor
 from apps.nodes import actions as nodes
-from apps.nodes.lifecycle import Event, State
+from apps.nodes.lifecycle import WITH_TENANT, Event, State
 from apps.nodes.models import Node, NodeQuerySet
 from apps.provisioning.models import Handover
 from apps.reservations.models import Assignment, Reservation
 from apps.reservations.planning.hall import Stay
 from apps.reservations.planning.spans import Span
-
-WITH_TENANT = [State.DEPLOYING, State.ALLOCATED, State.DRAINING]
-
 
 PLAN_ALL = """
     INSERT INTO reservations_assignment (reservation_id, held, node_id, slot, was_given_up)

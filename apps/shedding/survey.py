@@ -17,11 +17,10 @@ from apps.energy.metering import FRESH_FOR_ROUNDS
 from apps.energy.models import Reading
 from apps.facility import measurements, readings
 from apps.facility.quantities import Quantity
-from apps.nodes.lifecycle import State
+from apps.nodes.lifecycle import WITH_TENANT, State
 from apps.nodes.models import Node
 from apps.provisioning import postponing
 from apps.reservations.models import Assignment
-from apps.reservations.slots import WITH_TENANT
 from apps.shedding.models import Balance, Limit
 from apps.shedding.planning.servers import GpuRange, Server, Setting, Use
 from apps.shedding.planning.supplies import SITE, Memory, Supply
