@@ -4,7 +4,7 @@ from typing import Any
 
 from django.db import models, transaction
 
-from apps.core import clock, logs
+from apps.core import clock, logs, sql
 from apps.core.models import AuditEntry, User
 
 logger = logging.getLogger(logs.DEEDS)
@@ -15,7 +15,7 @@ Actor = User | str
 
 def record(actor: Actor, action: str, subject: models.Model, **details: Any) -> AuditEntry:
     """Call it inside the transaction that does the deed. Details that are blank are left out."""
-    entry = AuditEntry.objects.create(
+    entry = AuditEntry(
         at=clock.now(),
         actor=name_of(actor),
         action=action,
@@ -23,6 +23,7 @@ def record(actor: Actor, action: str, subject: models.Model, **details: Any) -> 
         subject=str(subject),
         details={name: value for name, value in details.items() if value not in (None, "")},
     )
+    sql.insert(entry)
     if logger.isEnabledFor(logging.INFO):
         facts = {"actor": entry.actor, "action": action, "subject": entry.subject}
         transaction.on_commit(partial(logger.info, "%s", entry, extra={"facts": facts}))

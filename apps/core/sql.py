@@ -1,10 +1,10 @@
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import islice
 from typing import Any
 
 import psycopg
-from django.db import connection
-from django.db.models import Model
+from django.db import DEFAULT_DB_ALIAS, connection, connections
+from django.db.models import Field, Model
 
 
 def rows(query: str, terms: Any = None) -> list[Any]:
@@ -16,10 +16,35 @@ def rows(query: str, terms: Any = None) -> list[Any]:
 
 def prepared(query: str, terms: Any = None, *, binary: bool = True) -> list[Any]:
     """The same for a query that runs all the time, where planning it would cost as much."""
-    connection.ensure_connection()
-    with connection.wrap_database_errors, psycopg.Cursor(connection.connection) as cursor:
+    database = connections[DEFAULT_DB_ALIAS]
+    database.ensure_connection()
+    with database.wrap_database_errors, psycopg.Cursor(database.connection) as cursor:
         cursor.execute(query.encode(), terms, prepare=True, binary=binary)
-        return cursor.fetchall() if cursor.description is not None else []
+        # `description` would build an object for each column.
+        return cursor.fetchall() if cursor.rownumber is not None else []
+
+
+def insert(row: Model, *, unless_there: bool = False) -> None:
+    """What `save` does for a new row with a serial id, as a prepared statement."""
+    fields = [field for field in row._meta.fields if not field.primary_key]
+    names, blanks = ", ".join(f'"{f.column}"' for f in fields), ", ".join("%s" for _ in fields)
+    query = f"INSERT INTO {row._meta.db_table} ({names}) VALUES ({blanks})"
+    query += " ON CONFLICT DO NOTHING" if unless_there else ""
+    for (new_id,) in prepared(f"{query} RETURNING id", _values(row, fields)):
+        row.pk, row._state.adding, row._state.db = new_id, False, DEFAULT_DB_ALIAS
+
+
+def update(row: Model, names: Collection[str]) -> None:
+    """The same for `save(update_fields=names)`."""
+    fields = [field for field in row._meta.fields if field.name in names]
+    changes = ", ".join(f'"{field.column}" = %s' for field in fields)
+    query = f"UPDATE {row._meta.db_table} SET {changes} WHERE {row._meta.pk.column} = %s"
+    prepared(query, [*_values(row, fields), row.pk])
+
+
+def _values(row: Model, fields: Sequence["Field[Any, Any]"]) -> list[Any]:
+    database = connections[DEFAULT_DB_ALIAS]
+    return [field.get_db_prep_save(getattr(row, field.attname), database) for field in fields]
 
 
 def listed(names: Iterable[str]) -> str:

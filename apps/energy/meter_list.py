@@ -3,6 +3,7 @@
 from django.utils import timezone
 
 from apps.core import clock, sql
+from apps.core.compiled import compiled
 from apps.energy.models import Meter
 from apps.facility.quantities import Quantity
 from apps.nodes.lifecycle import WORKING, State
@@ -66,6 +67,8 @@ CLAIM = f"""
     ) RETURNING node_id
 """
 
+_meter = compiled(lambda pk: Meter.objects.select_related("node").filter(pk=pk))
+
 
 def present_round() -> Round:
     """It never slows where a limit is kept by these readings, for want of a facility's meter."""
@@ -95,5 +98,5 @@ def claim(this_round: Round, *, is_silent: bool) -> Meter | None:
     now = timezone.now()
     terms = {"now": now, "next": now + this_round.period, "is_silent": is_silent}
     for (pk,) in sql.prepared(CLAIM, terms):
-        return Meter.objects.select_related("node").get(pk=pk)
+        return _meter.first(pk)
     return None

@@ -5,7 +5,7 @@ import threading
 
 from django.utils import timezone
 
-from apps.core import clock
+from apps.core import clock, sql
 from apps.core.sealing import CannotUnseal
 from apps.core.sql import release_connection
 from apps.energy import meter_list
@@ -69,13 +69,15 @@ def _ask(meter: Meter) -> PowerReading:
 
 
 def _store(meter: Meter, answer: PowerReading, this_round: Round) -> None:
-    Meter.objects.filter(pk=meter.pk).update(source=answer.source, is_silent=False)
+    meter.source, meter.is_silent = answer.source, False
+    sql.update(meter, ["source", "is_silent"])
     if answer.watts is not None and answer.watts <= MOST_WATTS:
         fleet, wall = clock.read(), timezone.now()
-        Reading.objects.create(
+        reading = Reading(
             node=meter.node,
             watts=answer.watts,
             at=fleet.at(wall),
             wall_at=wall,
             reach=FRESH_FOR_ROUNDS * this_round.period * max(fleet.speed, 1),
         )
+        sql.insert(reading)

@@ -36,10 +36,10 @@ _FROM_OUTSIDE = {
     *("id", "name", "rack", "unit", "expected_serial", "profile", "system_path", "manufacturer"),
     *("model", "serial", "tpm", "firmware", "macs", "boot_mac", "ports", "address"),
 }
-_CHANGING_FIELDS = [each.name for each in Node._meta.fields if each.name not in _FROM_OUTSIDE]
+_CHANGING_FIELDS = {each.name for each in Node._meta.fields} - _FROM_OUTSIDE
 
 _locked = compiled(lambda pk: Node.objects.locked().filter(pk=pk))
-_holds_for_rma = compiled(lambda node: Hold.objects.filter(node=node, owner=Hold.RMA))
+_holds = compiled(lambda node, owner: Hold.objects.filter(node=node, owner=owner))
 
 
 def lock(node: Node) -> Node:
@@ -95,8 +95,12 @@ def _drop_what_is_past(node: Node, event: Event, after: State) -> None:
         node.holds.filter(owner__in=[Hold.RMA, Hold.WATCH]).delete()
 
 
+def is_held_by(node: Node, owner: str) -> bool:
+    return bool(_holds(node.pk, owner))
+
+
 def is_bound_for_rma(node: Node) -> bool:
-    return bool(_holds_for_rma(node.pk))
+    return is_held_by(node, Hold.RMA)
 
 
 def _wrong_state(node: Node, event: Event) -> Refusal:
@@ -115,7 +119,7 @@ def _begin_operation(node: Node, now: datetime, *, has_work: bool) -> None:
     node.waiting_for = ""
     node.overdue_since = None
     node.due_at = timezone.now() if has_work else None
-    node.save(update_fields=_CHANGING_FIELDS)
+    sql.update(node, _CHANGING_FIELDS)
 
 
 def wake(node: Node) -> None:

@@ -87,7 +87,7 @@ def stage_of(incident: Incident, node: Node, *, is_taken: bool = False) -> Stage
 
 
 def set_stage(incident: Incident, node: Node, stage: Stage) -> None:
-    if incident.state == Stage.WITHHELD and node.holds.filter(owner=Hold.BREAKER).exists():
+    if incident.state == Stage.WITHHELD and nodes.is_held_by(node, Hold.BREAKER):
         nodes.unhold(node, actor=ACTOR, owner=Hold.BREAKER)
     incident.state = stage
     if stage in CLOSED:

@@ -7,9 +7,9 @@ import logging
 import threading
 
 from django.db import transaction
-from django.db.models import F
 
 from apps.core import audit, notices
+from apps.core.compiled import compiled
 from apps.core.refusals import Refusal
 from apps.core.ticks import Tick, hint_at_change, nudge
 from apps.nodes import actions as nodes
@@ -30,6 +30,10 @@ MISSES_BEFORE_UNHEARD = 3
 lanes = threading.Semaphore(8)
 """However many BMCs hang, they can tie up only these threads."""
 
+_withheld_incidents = compiled(
+    lambda node: Incident.objects.filter(node=node, state=Incident.State.WITHHELD)
+)
+
 
 def watch_while_due() -> None:
     if not lanes.acquire(blocking=False):
@@ -48,11 +52,11 @@ def watch_while_due() -> None:
 
 
 def look_at(node: Node) -> None:
-    is_withheld = node.incidents.filter(state=Incident.State.WITHHELD).exists()
+    is_withheld = bool(_withheld_incidents(node.pk))
     bmc = looks.through_bmc(node)
     agent = looks.through_agent(node) if is_withheld or AGENT in node.unheard else None
-    Watch.objects.filter(node=node).update(misses=F("misses") + 1 if bmc == Seen.NOTHING else 0)
-    if bmc != Seen.WELL or agent or node.unheard or node.holds.filter(owner=Hold.WATCH).exists():
+    watch_list.count_answer(node, is_miss=bmc == Seen.NOTHING)
+    if bmc != Seen.WELL or agent or node.unheard or nodes.is_held_by(node, Hold.WATCH):
         _judge(node, bmc, agent)
 
 
@@ -115,7 +119,7 @@ def set_heard(node: Node, witness: str, *, is_heard: bool) -> None:
         node.save(update_fields=["unheard"])
         audit.record(ACTOR, "node.heard" if is_heard else "node.unheard", node, witness=witness)
         hint_at_change()
-    is_held = node.holds.filter(owner=Hold.WATCH).exists()
+    is_held = nodes.is_held_by(node, Hold.WATCH)
     if unheard and not is_held and node.state == State.AVAILABLE:
         reason = f"Its {' and '.join(unheard).replace(BMC, 'BMC')} cannot be heard."
         nodes.hold(node, actor=ACTOR, owner=Hold.WATCH, reason=reason)

@@ -6,6 +6,7 @@ from datetime import timedelta
 from django.utils import timezone
 
 from apps.core import sql
+from apps.core.compiled import compiled
 from apps.core.ticks import Tick, nudge
 from apps.nodes.lifecycle import RENTED, State
 from apps.nodes.models import Node
@@ -34,6 +35,11 @@ CLAIM = f"""
     SET due_at = CASE WHEN is_in_doubt THEN %(soon)s ELSE %(next)s END
     FROM due WHERE due.node_id = watch.node_id RETURNING watch.node_id
 """
+COUNT_ANSWER = """
+    UPDATE remediation_watch SET misses = CASE WHEN %s THEN misses + 1 ELSE 0 END WHERE node_id = %s
+"""
+
+_node = compiled(lambda pk: Node.objects.filter(pk=pk))
 
 
 def enlist() -> Round:
@@ -55,5 +61,9 @@ def claim(this_round: Round) -> Node | None:
     now = timezone.now()
     terms = {"now": now, "soon": now + ANXIOUS_PERIOD, "next": now + this_round.period}
     for (pk,) in sql.prepared(CLAIM, terms):
-        return Node.objects.get(pk=pk)
+        return _node.first(pk)
     return None
+
+
+def count_answer(node: Node, *, is_miss: bool) -> None:
+    sql.prepared(COUNT_ANSWER, [is_miss, node.pk])

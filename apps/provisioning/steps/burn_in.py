@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 
 from django.utils.crypto import salted_hmac
 
+from apps.core import sql
 from apps.nodes.agent_client import AgentRefused, AgentUnavailable
 from apps.nodes.lifecycle import Event
 from apps.nodes.models import Profile
@@ -183,7 +184,7 @@ def _conclude(work: Work, boot: Boot, test: str, judgement: Judgement, output: s
         output=output,
     )
     # A worker that died before its note may have stored it already.
-    BurnInResult.objects.bulk_create([result], ignore_conflicts=True)
+    sql.insert(result, unless_there=True)
     if judgement.verdict == Verdict.FAIL:
         raise Failed(f"Burn-in failed its {test} test. {judgement.detail}")
     if judgement.verdict not in (Verdict.PASS, Verdict.SKIPPED):
