@@ -14,12 +14,22 @@ from django.utils import timezone
 from psycopg.types.json import Jsonb
 
 from apps.core import sql
+from apps.nodes.lifecycle import WITH_TENANT, State
 from apps.nodes.models import Node, NodeQuerySet
 
 logger = logging.getLogger(__name__)
 
 LEASE = timedelta(seconds=10)
 RENEW_EVERY_SECONDS = 3
+
+PLACE_IN_QUEUE = f"""
+    due_at + CASE
+        WHEN state IN {sql.listed(WITH_TENANT)} THEN interval '-15 minutes'
+        WHEN state = '{State.DISCOVERING}' THEN interval '15 minutes'
+        ELSE interval '0'
+    END
+"""
+"""When workers fall behind, tenants come first, and what was begun is ended before more is."""
 
 
 def due_nodes() -> NodeQuerySet:
@@ -30,14 +40,14 @@ def due_nodes() -> NodeQuerySet:
 # These three are SQL because they run some forty times for each node, and building them with the
 # ORM took a fifth of a worker's time.
 
-CLAIM = """
+CLAIM = f"""
     UPDATE nodes_node SET epoch = epoch + 1, lease_epoch = epoch + 1, lease_until = %(until)s
     WHERE id = (
         SELECT id FROM nodes_node
         WHERE due_at <= %(now)s AND (lease_until IS NULL OR lease_until < %(now)s)
-            AND (%(unresponsive_too)s OR NOT is_unresponsive) AND {which}
-        ORDER BY due_at LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED
-    ) RETURNING {columns}
+            AND (%(unresponsive_too)s OR NOT is_unresponsive) AND {{which}}
+        ORDER BY {PLACE_IN_QUEUE} LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED
+    ) RETURNING {{columns}}
 """
 COLUMNS = sql.columns(Node).replace('nodes_node."address"', "host(address)")
 

@@ -9,7 +9,7 @@ from datetime import timedelta
 from django.db import OperationalError, transaction
 from django.utils import timezone
 
-from apps.core import audit, logs
+from apps.core import audit, logs, sql
 from apps.core.models import Clock
 from apps.core.sealing import CannotUnseal
 from apps.core.ticks import hint_at_change
@@ -31,6 +31,7 @@ SLOWEST_POLL = timedelta(seconds=10)
 AGENT_POLL = timedelta(seconds=20)
 TIMER_POLL = timedelta(seconds=3)
 UNANSWERED_POLL = timedelta(seconds=4)
+LONGEST_RETRY_AFTER = timedelta(minutes=1)
 
 LAST_CHANCE = timedelta(seconds=30)
 """Wall time for which an overdue step is still polled. It starts anew if we were the ones away."""
@@ -148,7 +149,7 @@ def _store(work: Work, outcome: Outcome) -> None:
     else:
         if not isinstance(outcome, Wait):
             _rest(node, outcome)
-        node.save(update_fields=JOB_FIELDS)
+        sql.update(node, JOB_FIELDS)
         if node.waiting_for != claimed.waiting_for:
             hint_at_change()
     for write in work.findings:
@@ -183,6 +184,7 @@ def _pause(node: Node, wait: Wait, clock: Clock) -> timedelta:
     if isinstance(wait, WaitForAgent):
         return AGENT_POLL
     pause = min(FIRST_POLL * 1.5 ** min(node.attempts, 20), SLOWEST_POLL)
+    pause = max(pause, min(wait.retry_after, LONGEST_RETRY_AFTER))
     if isinstance(wait, WaitForAnswer):
         return min(pause, UNANSWERED_POLL)
     # On a clock that can be set to any speed, a timer could be due at any moment.

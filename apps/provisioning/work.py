@@ -42,13 +42,22 @@ class Failed(Exception):
 
 
 class Wait(Exception):
-    """`what` completes "waiting for …". `until` is the fleet time at which it is known to end."""
+    """`what` completes "waiting for …". `until` is the fleet time at which it is known to end.
+
+    `retry_after` is the wall time for which the hardware has asked to be left alone.
+    """
 
     def __init__(
-        self, what: str, *, until: datetime | None = None, or_else: Failed | None = None
+        self,
+        what: str,
+        *,
+        until: datetime | None = None,
+        retry_after: timedelta = timedelta(0),
+        or_else: Failed | None = None,
     ) -> None:
         super().__init__(what)
         self.until = until
+        self.retry_after = retry_after
         self.or_else = or_else or Failed(f"Gave up waiting for {what}.")
 
 

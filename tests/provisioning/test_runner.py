@@ -3,12 +3,16 @@
 from contextlib import ExitStack
 from datetime import timedelta
 
+import pytest
 from django.db.models import F
 from django.utils import timezone
 
 from apps.nodes import actions
 from apps.nodes.models import Node
+from apps.nodes.redfish import Bmc
+from apps.nodes.redfish.updates import UpdateProgress, UpdateState
 from apps.provisioning import leases, runner
+from apps.provisioning.models import FirmwareBuild
 from tests.factories import let_pass, make_nodes
 
 
@@ -26,6 +30,18 @@ def test_a_leased_node_is_claimed_again_only_when_the_lease_runs_out(db):
     assert leases.claim() is None
     Node.objects.update(lease_until=timezone.now())
     assert leases.claim().epoch == first.epoch + 1
+
+
+@pytest.mark.parametrize(
+    ("minutes_apart", "order"),
+    [(14, ["deploying", "wiping", "discovering"]), (16, ["discovering", "wiping", "deploying"])],
+)
+def test_tenants_go_first_and_new_nodes_last_but_none_waits_for_ever(db, minutes_apart, order):
+    for place, state in enumerate(["deploying", "wiping", "discovering"]):
+        make_nodes(1, state=state)
+        since = timezone.now() - place * timedelta(minutes=minutes_apart)
+        Node.objects.filter(state=state).update(due_at=since)
+    assert [leases.claim().state for _ in order] == order
 
 
 def test_a_quarantine_voids_a_result_in_flight(hall):
@@ -69,6 +85,19 @@ def test_a_silent_bmc_is_given_up_on_only_after_fleet_time_and_wall_time_have_pa
     node = look_again()
     assert node.state == "maintenance"
     assert node.cause.startswith("Gave up waiting for an answer")
+
+
+@pytest.mark.parametrize(("asked", "left_alone"), [(30, 30), (9999, 60)])
+def test_a_flash_is_looked_at_when_its_bmc_asks_within_reason(hall, monkeypatch, asked, left_alone):
+    running = UpdateProgress(UpdateState.RUNNING, "", retry_after_seconds=asked)
+    monkeypatch.setattr(Bmc, "update_progress", lambda *_: running)
+    FirmwareBuild.objects.update(version="9.9")
+    claimed = claim_in_state(hall, "firmware")
+    before = timezone.now()
+
+    runner.take_turn(claimed)
+
+    assert before <= hall.node().due_at - timedelta(seconds=left_alone) <= timezone.now()
 
 
 def test_a_node_carries_on_when_its_bmc_returns(hall):

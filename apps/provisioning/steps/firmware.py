@@ -106,7 +106,8 @@ def _flash(work: Work, build: FirmwareBuild, name: str) -> None:
         work.patience = LONGEST_FLASH
         progress = work.bmc.update_progress(task)
         if progress.state == UpdateState.RUNNING:
-            raise Wait(f"the {build.get_component_display()} to be flashed")
+            pause = timedelta(seconds=progress.retry_after_seconds)
+            raise Wait(f"the {build.get_component_display()} to be flashed", retry_after=pause)
         if progress.state == UpdateState.FAILED and work.node.needs_reflash:
             raise Failed(f"Reflashing {build} failed. {progress.message}")
         last_word = f"{progress.state} {progress.message}".strip()
