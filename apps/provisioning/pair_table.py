@@ -25,7 +25,7 @@ from apps.provisioning.models import BurnInResult, PairRun, PairSeat
 TEST = "nccl-pair"
 SHARE_OF_BURN_IN_TO_WAIT = 0.1
 SHORTEST_WAIT = timedelta(seconds=10)
-ON_THEIR_WAY = (State.FIRMWARE, State.IMAGING, State.BURNIN)
+ON_THEIR_WAY = (State.DISCOVERING, State.FIRMWARE, State.IMAGING, State.BURNIN)
 
 
 @transaction.atomic
@@ -115,7 +115,9 @@ _lock_pod = compiled(
 
 @compiled
 def _survey(rack: int, gpus: int, least_gbs: float, now: datetime) -> QuerySet[Node, Any]:
-    peers = _peers(rack, gpus, least_gbs).annotate(
+    """The peers, and the nodes that may prove to be peers once they are discovered."""
+    unknown = Node.objects.filter(rack__pod__racks=rack, profile=None)
+    peers = (_peers(rack, gpus, least_gbs) | unknown).annotate(
         is_held_back=postponing.held_back(now),
         is_seated=Exists(PairSeat.objects.filter(operation_id=OuterRef("operation_id"))),
     )

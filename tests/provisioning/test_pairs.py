@@ -1,7 +1,16 @@
 """The all-reduce across two nodes, on simulated servers."""
 
+import pytest
+
 from apps.core import audit
 from apps.nodes import actions
+from apps.nodes.lifecycle import WORKING, State
+from apps.nodes.models import Node, Profile
+from apps.provisioning import pair_table
+from apps.provisioning.burnin.verdicts import Judgement, Verdict
+from tests.factories import make_nodes
+
+BEFORE_THE_PAIR_TEST = WORKING[: WORKING.index(State.BURNIN) + 1]
 
 
 def pair_result(node):
@@ -12,6 +21,39 @@ def repair(hall, number):
     actions.repair(hall.node(number), actor="test")
     hall.settle()
     return hall.node(number)
+
+
+@pytest.fixture
+def profile(db):
+    limits = {"gpus": 8, "disks": 1, "power_watts": 1, "min_pair_bandwidth_gbs": 1}
+    return Profile.objects.create(name="dgx", **limits)
+
+
+@pytest.mark.parametrize(
+    ("state", "has_profile"),
+    [(State.DISCOVERING, False), *((state, True) for state in BEFORE_THE_PAIR_TEST)],
+)
+def test_a_witness_stays_for_a_node_however_far_behind(profile, state, has_profile):
+    witness, other = make_nodes(2, state="burnin")
+    (late,) = make_nodes(1, state=state)
+    Node.objects.update(profile=profile)
+    Node.objects.filter(pk=late.pk).update(profile=profile if has_profile else None)
+
+    assert pair_table.take_turn(witness, profile) is None
+    pair_table.end_run(pair_table.take_turn(other, profile), Judgement(Verdict.PASS, ""), "")
+    assert pair_table.take_turn(other, profile).verdict == Verdict.PASS
+    assert pair_table.take_turn(witness, profile) is None
+
+    Node.objects.filter(pk=late.pk).update(state="burnin", profile=profile)
+    assert pair_table.take_turn(late, profile).partner.node == witness
+
+
+@pytest.mark.parametrize(("state", "pod"), [("racked", "pod-1"), ("discovering", "pod-2")])
+def test_nobody_waits_for_a_node_that_will_not_come(profile, state, pod):
+    (alone,) = make_nodes(1, state="burnin")
+    Node.objects.update(profile=profile)
+    make_nodes(1, state=state, pod=pod)
+    assert pair_table.take_turn(alone, profile).verdict == Verdict.SKIPPED
 
 
 def test_an_odd_number_of_nodes_are_all_tested(hall):
