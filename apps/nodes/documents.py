@@ -7,12 +7,13 @@ from apps.core import sql
 from apps.nodes.models import health_of
 
 GPU, HOLD = ("index", "model", "serial", "firmware"), ("owner", "reason", "placed_at")
-
-
-def _parts(table: str, fields: Sequence[str], order: str) -> str:
-    row = ", ".join(f"part.{field}" for field in fields)
-    return f"ARRAY(SELECT ROW({row}) FROM {table} part WHERE node_id = node.id ORDER BY {order})"
-
+HOLDS = f"ARRAY(SELECT ROW({', '.join(HOLD)}) FROM nodes_hold WHERE node_id = node.id ORDER BY id)"
+# As JSON, because psycopg reads a ROW in Python, field by field.
+GPUS = f"""(
+    SELECT coalesce(json_agg(gpu), '[]') FROM (
+        SELECT {", ".join(GPU)} FROM nodes_gpu WHERE node_id = node.id ORDER BY index
+    ) gpu
+)"""
 
 FIELDS = (
     *("name", "pod", "rack", "row", "unit", "profile"),
@@ -27,8 +28,8 @@ SOURCES = {
     "row": "rack.row",
     "profile": "profile.name",
     "address": "host(node.address)",
-    "holds": _parts("nodes_hold", HOLD, order="id"),
-    "gpus": _parts("nodes_gpu", GPU, order="index"),
+    "holds": HOLDS,
+    "gpus": GPUS,
     "health": "node.needs_retest OR node.repair_at IS NOT NULL",
 }
 QUERY = f"""
@@ -51,8 +52,7 @@ def all_named(names: Sequence[str]) -> list[dict[str, Any]]:
 
 def _document(row: Sequence[Any]) -> dict[str, Any]:
     node = dict(zip(FIELDS, row, strict=True))
-    for key, fields in (("gpus", GPU), ("holds", HOLD)):
-        node[key] = [dict(zip(fields, part, strict=True)) for part in node[key]]
+    node["holds"] = [dict(zip(HOLD, hold, strict=True)) for hold in node["holds"]]
     owners = [hold["owner"] for hold in node["holds"]]
     node["health"] = health_of(node["state"], owners, node["unheard"], is_ailing=node["health"])
     return node

@@ -13,7 +13,6 @@ from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.exceptions import AuthenticationFailed
 from rest_framework.permissions import AllowAny
-from rest_framework.renderers import JSONRenderer
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
@@ -23,6 +22,7 @@ from apps.core.access import BearerAuthentication, bearer_token
 from apps.core.parsing import JsonParser
 from apps.core.problems import ProblemResponse, problem
 from apps.core.refusals import Refusal
+from apps.core.rendering import JsonRenderer
 from apps.provisioning.api import AgentView
 from apps.remediation import actions, alerts, policy, targets
 
@@ -77,7 +77,7 @@ class MonitoringView(APIView):
     authentication_classes = [MonitoringAuthentication]
     permission_classes = [AllowAny]
     parser_classes = [JsonParser]
-    renderer_classes = [JSONRenderer]
+    renderer_classes = [JsonRenderer]
     never_answers = [403, 409, 422, 429]
 
 

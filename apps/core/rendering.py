@@ -1,0 +1,23 @@
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+import orjson
+from rest_framework.renderers import JSONRenderer
+
+
+class JsonRenderer(JSONRenderer):
+    """Ten times as fast as DRF's, which remains for indenting and for what orjson refuses."""
+
+    def render(
+        self,
+        data: Any,
+        accepted_media_type: str | None = None,
+        renderer_context: Mapping[str, Any] | None = None,
+    ) -> bytes:
+        if data is not None and not self.get_indent(
+            accepted_media_type or "", renderer_context or {}
+        ):
+            with suppress(orjson.JSONEncodeError):
+                return orjson.dumps(data, self.encoder_class().default, orjson.OPT_UTC_Z)
+        return bytes(super().render(data, accepted_media_type, renderer_context))
