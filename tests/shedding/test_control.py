@@ -113,7 +113,7 @@ def test_a_lowered_cap_is_met_within_three_ticks_or_paged(site, operator):
     # A GPU that has lost its limit, as in a reboot, gets it back.
     node = Node.objects.get(name=hearing[0])
     bmc = open_bmc(node, lambda method: None)
-    bmc.set_gpu_power_limit(node.gpus.last().redfish_path, 700)
+    bmc.hold_gpu_power_limit(node.gpus.last().redfish_path, 700)
     bmc.close()
     site.tenant.post(f"/api/v1/reservations/{firm['id']}/reboot/", {"node": node.name})
     site.hall.settle()

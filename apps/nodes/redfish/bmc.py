@@ -41,10 +41,6 @@ class Bmc:
         """None if the BMC offers none. `gpu_path` is a discovered GPU's."""
         return gpu_limits.read_limit(self._connection, gpu_path)
 
-    def set_gpu_power_limit(self, gpu_path: str, watts: int) -> gpu_limits.GpuPowerLimit:
-        """Returns the limit as read back."""
-        return gpu_limits.set_limit(self._connection, gpu_path, watts)
-
     def send_gpu_power_limit(self, gpu_path: str, watts: int) -> None:
         """In one request where it can, and without reading it back."""
         gpu_limits.send_limit(self._connection, gpu_path, watts)

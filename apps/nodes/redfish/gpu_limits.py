@@ -18,30 +18,13 @@ class GpuPowerLimit:
     min_watts: float | None
     max_watts: float | None
 
+    def nearest_to(self, watts: int) -> int:
+        return int(min(max(watts, math.ceil(self.min_watts or 1)), self.max_watts or math.inf))
+
 
 def read_limit(connection: Connection, gpu_path: str) -> GpuPowerLimit | None:
     metrics = _metrics(connection, gpu_path)
     return _limit(metrics) if metrics else None
-
-
-def set_limit(connection: Connection, gpu_path: str, watts: int) -> GpuPowerLimit:
-    gpu = connection.address.origin + gpu_path
-    metrics = _metrics(connection, gpu_path)
-    if not metrics:
-        raise BmcRefused(f"{gpu} offers no power limit of its own. Set it on the host instead.")
-    limit = _limit(metrics)
-    if limit.watts == watts:
-        return limit
-    least = limit.min_watts or 1
-    if watts < least or (limit.max_watts and watts > limit.max_watts):
-        span = f"{least:g} to {limit.max_watts:g} W" if limit.max_watts else f"{least:g} W or more"
-        raise BmcRefused(f"{gpu} cannot be limited to {watts} W. Ask for {span}.")
-    mode = {"ControlMode": "Automatic"} if _is_disabled(metrics) else {}
-    connection.patch(metrics, {LIMIT: {"SetPoint": watts, **mode}})
-    limit = _limit(connection.get(metrics.path))
-    if limit.watts != watts:
-        raise BmcUnavailable(f"{gpu} took a limit of {watts} W but does not show it. Try again.")
-    return limit
 
 
 def send_limit(connection: Connection, gpu_path: str, watts: int) -> None:
@@ -65,9 +48,23 @@ def send_limit(connection: Connection, gpu_path: str, watts: int) -> None:
 def hold_limit(connection: Connection, gpu_path: str, watts: int) -> None:
     """Sees to it that the limit is the nearest in the GPU's range. One request if it is."""
     limit = _limit(connection.find(_standard_path(gpu_path)) or _metrics(connection, gpu_path))
-    nearest = int(min(max(watts, math.ceil(limit.min_watts or 1)), limit.max_watts or math.inf))
-    if limit.watts != nearest:
-        set_limit(connection, gpu_path, nearest)
+    if limit.watts != limit.nearest_to(watts):
+        _set_and_read_back(connection, gpu_path, watts)
+
+
+def _set_and_read_back(connection: Connection, gpu_path: str, wanted_watts: int) -> None:
+    gpu = connection.address.origin + gpu_path
+    metrics = _metrics(connection, gpu_path)
+    if not metrics:
+        raise BmcRefused(f"{gpu} offers no power limit of its own. Set it on the host instead.")
+    limit = _limit(metrics)
+    watts = limit.nearest_to(wanted_watts)
+    if limit.watts == watts:
+        return
+    mode = {"ControlMode": "Automatic"} if _is_disabled(metrics) else {}
+    connection.patch(metrics, {LIMIT: {"SetPoint": watts, **mode}})
+    if _limit(connection.get(metrics.path)).watts != watts:
+        raise BmcUnavailable(f"{gpu} took a limit of {watts} W but does not show it. Try again.")
 
 
 def _standard_path(gpu_path: str) -> str:

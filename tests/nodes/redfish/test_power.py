@@ -75,8 +75,9 @@ def test_a_source_is_kept_while_it_is_silent_and_sought_again_once_gone(mockup, 
 
 def test_a_limit_is_set_once_and_read_back(mockup, limit, bmc):
     for _ in range(2):
-        assert bmc.set_gpu_power_limit(GPU, 200) == GpuPowerLimit(200, 200, 700)
+        bmc.hold_gpu_power_limit(GPU, 200)
 
+    assert bmc.gpu_power_limit(GPU) == GpuPowerLimit(200, 200, 700)
     assert [call.json for call in mockup.sent("PATCH")] == [{"PowerLimitWatts": {"SetPoint": 200}}]
 
 
@@ -84,22 +85,23 @@ def test_a_disabled_limit_is_none_until_it_is_set(limit, bmc):
     limit["ControlMode"] = "Disabled"
 
     assert bmc.gpu_power_limit(GPU).watts is None
-    assert bmc.set_gpu_power_limit(GPU, 700).watts == 700
+    bmc.hold_gpu_power_limit(GPU, 700)
+    assert bmc.gpu_power_limit(GPU).watts == 700
 
 
-@pytest.mark.parametrize("watts", [0, 199, 701])
-def test_a_limit_out_of_range_is_not_sent(mockup, limit, bmc, watts):
-    with pytest.raises(BmcRefused, match="Ask for 200 to 700 W"):
-        bmc.set_gpu_power_limit(GPU, watts)
+@pytest.mark.parametrize(("watts", "held"), [(0, 200), (199, 200), (701, 700)])
+def test_a_limit_out_of_range_becomes_the_nearest_in_it(limit, bmc, watts, held):
+    limit["SetPoint"] = 400
+    bmc.hold_gpu_power_limit(GPU, watts)
 
-    assert mockup.sent("PATCH") == []
+    assert bmc.gpu_power_limit(GPU).watts == held
 
 
 def test_a_limit_that_is_accepted_but_not_applied_is_not_done(mockup, limit, bmc):
     mockup.script["PATCH", METRICS] = Response(204)
 
     with pytest.raises(BmcUnavailable, match="does not show it"):
-        bmc.set_gpu_power_limit(GPU, 300)
+        bmc.hold_gpu_power_limit(GPU, 300)
 
 
 @pytest.mark.parametrize("path", [GPU, CHASSIS, ""])
@@ -110,5 +112,5 @@ def test_a_chassis_limit_is_never_set_even_if_a_gpu_links_to_it(mockup, bmc, pat
 
     assert bmc.gpu_power_limit(path) is None
     with pytest.raises(BmcRefused, match="no power limit of its own"):
-        bmc.set_gpu_power_limit(path, 300)
+        bmc.hold_gpu_power_limit(path, 300)
     assert mockup.sent("PATCH") == []

@@ -97,7 +97,9 @@ def test_limiting_one_gpu_leaves_the_others_and_the_server_alone(bmc, machine):
     machine.powered = True
     path = bmc.discover().gpus[2].path
 
-    assert bmc.set_gpu_power_limit(path, 350) == bmc.gpu_power_limit(path)
+    bmc.hold_gpu_power_limit(path, 350)
+
+    assert bmc.gpu_power_limit(path).watts == 350
     assert [gpu.power_limit_watts for gpu in machine.gpus] == [700, 700, 350, *[700] * 5]
     assert machine.powered
 
