@@ -218,7 +218,10 @@ def test_weather_comes_in_utc_and_celsius_without_its_gaps(content):
         ('{"timeSeries": [1]}', "entry 1: data is missing"),
         (gzip.compress(AUTUMN.encode())[:-20], "damaged gzip"),
         (gzip.compress(bytes(2**20)) * 21, "limit of 20 MiB"),
-        ("", "known header"),
+        (b"// saved today\n" + elpriset("2025-01-01"), "not valid JSON.*line 1"),
+        (b"```json\n" + elpriset("2025-01-01") + b"\n```", "not valid JSON.*line 1"),
+        ("a,b\n1,2\n", "known header"),
+        ("\r\n", "is empty"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 36 else "",
 )

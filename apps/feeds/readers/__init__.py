@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import re
 import zlib
 
 from apps.core.tables import MAX_BYTES, BadTable
@@ -11,6 +12,8 @@ from apps.feeds.readers.sheets import read_sheet
 from apps.feeds.series import BadSeries, PriceSeries, Slot, WeatherSeries
 
 DEFAULT_AREA = "SE3"
+JSON_START = re.compile(r"\s*(?:[{\[]|//|```json)")
+"""With a comment or a fence before it, it is still best refused as JSON."""
 
 
 def read_series(content: bytes, area: str = DEFAULT_AREA) -> PriceSeries | WeatherSeries:
@@ -19,7 +22,9 @@ def read_series(content: bytes, area: str = DEFAULT_AREA) -> PriceSeries | Weath
         content = _unpacked(content)
     if len(content) > MAX_BYTES:
         raise BadSeries(f"It holds more than the limit of {MAX_BYTES // 2**20} MiB.")
-    if decode(content[:1000]).lstrip().startswith(("{", "[")):
+    if not content.strip():
+        raise BadSeries("It is empty.")
+    if JSON_START.match(decode(content[:1000])):
         return read_document(decode(content), area)
     try:
         return read_sheet(content, area)
