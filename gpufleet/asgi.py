@@ -15,9 +15,13 @@ django_application = PooledHandler()
 logs.write_json_lines()
 
 # Imported by name because they need the settings and the models, which are loaded above.
+limit_bodies = import_string("gpufleet.body_limit.limit_bodies")
+limit_check_ins = import_string("gpufleet.check_in_limit.limit_check_ins")
+limit_sockets = import_string("gpufleet.socket_limit.limit_sockets")
+sockets = URLRouter(import_string("gpufleet.urls.sockets"))
 application = ProtocolTypeRouter(
     {
-        "http": import_string("gpufleet.body_limit.limit_bodies")(django_application),
-        "websocket": AuthMiddlewareStack(URLRouter(import_string("gpufleet.urls.sockets"))),
+        "http": limit_bodies(limit_check_ins(django_application)),
+        "websocket": limit_sockets(AuthMiddlewareStack(sockets)),
     }
 )

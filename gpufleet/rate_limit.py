@@ -11,6 +11,7 @@ from django.http import HttpRequest, HttpResponse, HttpResponseBase
 
 from apps.core import problems
 from apps.core.access import address_of, bearer_token, token_of
+from apps.core.models import User
 from apps.provisioning import boots
 
 Handler = Callable[[HttpRequest], HttpResponseBase]
@@ -24,7 +25,7 @@ class Rate:
 
 
 STAFF = Rate("an operator's token or session", 1000, 10_000)
-TENANT = Rate("a tenant's token or session", 250, 1000)
+TENANT = Rate("all of a tenant's tokens and sessions", 250, 1000)
 NODE = Rate("a node's token", 20, 100)
 # A whole hall may boot at once from behind one address.
 BOOT = Rate("boot files from one address", 1000, 10_000)
@@ -94,10 +95,15 @@ def _caller(request: HttpRequest) -> tuple[Rate, str]:
         if boot_id := boots.id_in(bearer_token(request.headers.get("Authorization", ""))):
             return NODE, boot_id
     elif token := token_of(request):
-        return STAFF if token.user.is_staff else TENANT, f"token {token.pk}"
+        return _signed_in(token.user, f"token {token.pk}")
     elif request.user.is_authenticated:
-        return STAFF if request.user.is_staff else TENANT, f"user {request.user.pk}"
+        return _signed_in(request.user, f"user {request.user.pk}")
     return ANONYMOUS, address_of(request)
+
+
+def _signed_in(user: User, credential: str) -> tuple[Rate, str]:
+    """A tenant can make tokens and users at will, so all of them share one bucket."""
+    return (STAFF, credential) if user.is_staff else (TENANT, str(user.tenant_id))
 
 
 def _refusal(rate: Rate, seconds: int) -> HttpResponse:

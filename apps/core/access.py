@@ -53,9 +53,13 @@ def token_of(request: HttpRequest) -> Token | None:
 
 
 def address_of(request: HttpRequest) -> str:
+    return caller_at(request.META.get("REMOTE_ADDR", ""))
+
+
+def caller_at(host: str) -> str:
     """An IPv6 caller is known by its /64, any address of which it can take."""
     try:
-        address = ip_address(request.META.get("REMOTE_ADDR", ""))
+        address = ip_address(host)
     except ValueError:
         return "0.0.0.0"
     if isinstance(address, IPv6Address):

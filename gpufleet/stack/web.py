@@ -15,6 +15,7 @@ if __name__ == "__main__":
         lifespan="off",
         access_log=False,
         server_header=False,
+        ws_max_size=1024,
         timeout_graceful_shutdown=2,
     )
     uvicorn.Server(configuration).run(sockets=[socket.socket(fileno=int(sys.argv[1]))])

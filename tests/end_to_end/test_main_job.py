@@ -13,7 +13,7 @@ from threading import Barrier
 import psycopg
 import pytest
 import requests
-from websockets.exceptions import InvalidStatus
+from websockets.exceptions import ConnectionClosed, InvalidStatus
 from websockets.sync.client import connect
 
 from tests.demo import GPUFLEET, Demo
@@ -175,3 +175,14 @@ def test_only_an_operator_on_our_own_page_can_watch_the_hall(demo):
     ):
         with pytest.raises(InvalidStatus, match="403"), hall_socket(demo, **headers):
             pass
+
+
+def test_a_socket_that_is_sent_a_long_message_closes(demo):
+    def read_to_the_end(socket):
+        for _ in range(20):
+            socket.recv(30)
+
+    with hall_socket(demo, **operator_of(demo).headers) as socket:
+        socket.send("x" * 1025)
+        with pytest.raises(ConnectionClosed, match="1009"):
+            read_to_the_end(socket)

@@ -75,8 +75,10 @@ def boots(count):
 
 def test_each_caller_has_a_bucket_of_its_own_even_without_redis(db, watch, client, settings):
     settings.REDIS_URL = ""
-    users = [User.objects.create_superuser("operator"), actions.add_tenant("a", actor="test")]
-    staff, tenant = ([actions.issue_token(each, actor="test") for _ in "12"] for each in users)
+    operator = User.objects.create_superuser("operator")
+    users = [actions.add_tenant(name, actor="test") for name in "abc"]
+    staff = [actions.issue_token(operator, actor="test") for _ in "12"]
+    tenant = [actions.issue_token(each, actor="test") for each in users[:2]]
     cases = [
         *(("STAFF", "GET", "/api/v1/me/", bearer(each)) for each in staff),
         *(("TENANT", "GET", "/api/v1/me/", bearer(each)) for each in tenant),
@@ -90,7 +92,7 @@ def test_each_caller_has_a_bucket_of_its_own_even_without_redis(db, watch, clien
         ]:
             cases.append((name, method, path, {"REMOTE_ADDR": address}))
     browser = Client()
-    browser.force_login(users[1])
+    browser.force_login(users[2])
     cases.append(
         ("TENANT", "GET", "/tenant/", {"HTTP_COOKIE": f"sessionid={browser.session.session_key}"})
     )
@@ -103,6 +105,14 @@ def test_each_caller_has_a_bucket_of_its_own_even_without_redis(db, watch, clien
         assert name in refused.json()["detail"]
     watch.seconds += 1
     assert client.get("/api/v1/me/", **bearer(tenant[0])).status_code == 200
+
+
+def test_a_tenant_gains_nothing_by_more_tokens_or_users(db, watch, client):
+    first = actions.add_tenant("a", actor="test")
+    second = User.objects.create_user("second", tenant=first.tenant)
+    tokens = [actions.issue_token(each, actor="test") for each in (first, first, second)]
+    answers = [client.get("/api/v1/me/", **bearer(each)) for each in tokens]
+    assert [each.status_code for each in answers] == [200, 200, 429]
 
 
 @pytest.mark.parametrize("path", ["/api/v1/me/", "/api/v1/agent/faults/"])
