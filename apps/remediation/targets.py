@@ -1,19 +1,22 @@
 """What Prometheus should scrape, in the form of its HTTP service discovery."""
 
 from typing import Any
-from urllib.parse import urlsplit
 
 from django.db.models import Q
 
 from apps.nodes.direct_http import http_url
-from apps.nodes.lifecycle import RENTED
+from apps.nodes.lifecycle import RENTED, State
 from apps.nodes.models import Node
 from apps.provisioning.models import Boot, BootQuerySet
 
 STOCK_EXPORTER_PORT = 9400
-LARGE_HALL_NODES = 512
-IN_A_LARGE_HALL = {"__scrape_interval__": "6s"}
-"""Half the work of every 3 s, and an alert still replaces a node within 10 s."""
+MOST_AT_FULL_PACE = 512
+
+FULL_PACE: dict[str, str] = {}
+HALF_PACE = {"__scrape_interval__": "6s"}
+"""An alert still replaces a node within 10 s."""
+UNHURRIED = {"__scrape_interval__": "15s"}
+"""The slowest that leaves several samples in each window of the rules."""
 
 
 def running_boots() -> BootQuerySet:
@@ -23,18 +26,25 @@ def running_boots() -> BootQuerySet:
 
 
 def groups() -> list[dict[str, Any]]:
-    pace = IN_A_LARGE_HALL if Node.objects.count() > LARGE_HALL_NODES else {}
     boots = (
         running_boots()
         .order_by("node__name")
         .values_list(
-            *("id", "agent_url", "handover__address", "node__name"),
+            *("id", "agent_url", "handover__address", "node__name", "node__state"),
             *("node__rack__pod__name", "node__rack__name", "node__profile__gpus"),
         )
     )
+    is_small_hall = Node.objects.count() <= MOST_AT_FULL_PACE
+    rented = sum(bool(tenant_address) for _, _, tenant_address, *_ in boots)
+
+    def pace(is_rented: bool, state: str) -> dict[str, str]:
+        if is_rented:
+            return FULL_PACE if rented <= MOST_AT_FULL_PACE else HALF_PACE
+        return FULL_PACE if state == State.AVAILABLE and is_small_hall else UNHURRIED
+
     return [
         {
-            "targets": [urlsplit(url or http_url(str(tenant_address), STOCK_EXPORTER_PORT)).netloc],
+            "targets": [_address_in(url or http_url(str(tenant_address), STOCK_EXPORTER_PORT))],
             "labels": {
                 "node": node,
                 "pod": pod,
@@ -42,9 +52,13 @@ def groups() -> list[dict[str, Any]]:
                 "boot": str(boot),
                 "rented": "true" if tenant_address else "false",
                 "gpus": str(gpus or 0),
-                **pace,
+                **pace(bool(tenant_address), state),
             },
         }
-        for boot, url, tenant_address, node, pod, rack, gpus in boots
+        for boot, url, tenant_address, node, state, pod, rack, gpus in boots
         if url or tenant_address
     ]
+
+
+def _address_in(url: str) -> str:
+    return url.removeprefix("http://")

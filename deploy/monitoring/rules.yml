@@ -32,7 +32,7 @@ groups:
         expr: >
           (
             max by (node, boot, gpu, pci_bus_id) (DCGM_FI_DEV_XID_ERRORS)
-            or 0 * max by (node, boot, gpu, pci_bus_id) (DCGM_FI_DEV_GPU_TEMP)
+            or 0 * max by (node, boot, gpu, pci_bus_id) (DCGM_FI_DEV_GPU_TEMP{rented!="false"})
           )
           unless on (node, boot) gpufleet_gpu_sample_age_seconds
 
@@ -58,15 +58,16 @@ groups:
         annotations:
           summary: "Uncorrectable ECC error on GPU {{ $labels.gpu }}"
 
+  - name: gpufleet-trends
+    interval: 15s
+    rules:
+      # Its Xid, 64, is caught sooner by the rules above.
       - alert: GpuRowRemapFailed
         expr: max by (node, boot, gpu, pci_bus_id) (DCGM_FI_DEV_ROW_REMAP_FAILURE > 0)
         labels: {response: quarantine}
         annotations:
           summary: "GPU {{ $labels.gpu }} could not remap a row of its memory"
 
-  - name: gpufleet-trends
-    interval: 10s
-    rules:
       - alert: GpuRowRemapPending
         expr: max by (node, boot, gpu, pci_bus_id) (DCGM_FI_DEV_ROW_REMAP_PENDING > 0)
         labels: {response: retest}
@@ -111,6 +112,10 @@ groups:
             {{- else if eq $value 3.0 }}A GPU's readings are frozen
             {{- else }}The node does not report as many GPUs as it should have{{ end }}
 
+  # These two groups read minutes of every GPU's past, which in a large hall takes seconds.
+  - name: gpufleet-heat
+    interval: 1m
+    rules:
       # An H100 slows down at 87 °C. One that is as hot as its neighbours is not at fault.
       - alert: GpuOverheating
         expr: >
@@ -135,6 +140,9 @@ groups:
         annotations:
           summary: "The GPUs of {{ $labels.node }} reach {{ $value }} °C: check fans and cooling"
 
+  - name: gpufleet-links
+    interval: 1m
+    rules:
       # A link corrects the odd CRC error by a replay. Having to recover is not normal.
       - alert: NvlinkErrors
         expr: >

@@ -5,6 +5,7 @@ from django.utils import timezone
 
 from apps.nodes import actions as nodes
 from apps.provisioning.actions import end_boots
+from apps.remediation import targets
 from apps.remediation.models import Fault, Incident
 from tests.factories import names_in, show
 from tests.remediation.signs import TOKEN, alert, boot_of, named, post, push, results, webhook
@@ -141,6 +142,23 @@ def test_a_booting_node_is_no_target_and_a_tenant_cannot_say_where_to_scrape(cli
         (NODE, "127.3.1.1:9401"),
         ("n002", "127.3.1.1:9400"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("most", "rented", "available"), [(8, None, None), (7, None, "15s"), (1, "6s", "15s")]
+)
+def test_the_nodes_that_tenants_depend_on_are_scraped_most_often(
+    booking, monkeypatch, most, rented, available
+):
+    monkeypatch.setattr(targets, "MOST_AT_FULL_PACE", most)
+    nodes.retest(named("n008"), actor="test")
+    for node in map(named, ("n007", "n008")):
+        now, url = timezone.now(), "http://127.3.1.1:9401"
+        node.boots.create(
+            operation_id=node.operation_id, started_at=now, checked_in_at=now, agent_url=url
+        )
+    paces = {g["labels"]["node"]: g["labels"].get("__scrape_interval__") for g in targets.groups()}
+    assert paces == {NODE: rented, "n002": rented, "n007": available, "n008": "15s"}
 
 
 def test_an_overlong_pci_label_does_not_lose_the_alert(booking):

@@ -1,5 +1,7 @@
 rule_files: [../../../deploy/monitoring/rules.yml]
 evaluation_interval: 10s
+# Otherwise the order is random, and the heat rules read what the trends record.
+group_eval_order: [gpufleet-trends, gpufleet-heat]
 
 tests:
   - name: one hot GPU is drained, while a hot node only pages
