@@ -102,6 +102,9 @@ class Blueprint:
         unique_id = f"GPU-{uuid.uuid5(uuid.NAMESPACE_OID, serial)}"
         return Gpu(index, unique_id, serial, GPU_MODEL, GPU_SLOTS[index])
 
+    def gpu_seed(self, gpu: Gpu) -> bytes:
+        return self.secret(f"GPU {gpu.serial}")
+
     def secret(self, purpose: str) -> bytes:
         return hmac.digest(self.hall_seed, f"{purpose} of {self.name}".encode(), "sha256")
 

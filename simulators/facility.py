@@ -18,8 +18,8 @@ from simulators.weather import Weather
 logger = logging.getLogger(__name__)
 
 STEP_SECONDS = 0.5
-REST_PER_SECOND_OF_WORK = 50
-"""A large hall takes longer steps, not more of the processor."""
+HOSTS_FOR_EACH_SECOND_BETWEEN_LOOKS = 512
+"""A large hall's sensors lag a little, rather than take more of the processor."""
 STEPS_BETWEEN_SAVES = 20
 
 
@@ -38,8 +38,9 @@ class Facility:
         self, hosts: Sequence[Host], clock: FleetClock, weather: Weather, path: Path
     ) -> None:
         saved = store.load(path, {})
+        pause = len(hosts) // HOSTS_FOR_EACH_SECOND_BETWEEN_LOOKS
         self.rows = {
-            name: Row(list(its_hosts), clock, weather, saved.get(name, {}))
+            name: Row(list(its_hosts), clock, weather, saved.get(name, {}), pause)
             for name, its_hosts in itertools.groupby(hosts, lambda host: host.blueprint.row)
         }
         self._weather = weather
@@ -63,7 +64,6 @@ class Facility:
 
     def _keep_up(self) -> None:
         for step in itertools.count(1):
-            began_at = time.thread_time()
             for row in self.rows.values():
                 row.now()
             if step % STEPS_BETWEEN_SAVES == 0:
@@ -71,4 +71,4 @@ class Facility:
                     self.save()
                 except OSError as error:
                     logger.warning("The meters were not saved: %s", error)
-            time.sleep(max(STEP_SECONDS, REST_PER_SECOND_OF_WORK * (time.thread_time() - began_at)))
+            time.sleep(STEP_SECONDS)

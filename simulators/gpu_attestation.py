@@ -38,13 +38,17 @@ def maker_root_pem() -> bytes:
     return _root().chain_pem
 
 
+def certify_keys(seed: bytes, firmware: GpuFirmware) -> None:
+    """What the factory and the boot ROM have done before anyone asks for a report."""
+    _firmware_key(seed, _firmware_id(firmware))
+
+
 def signed_report(seed: bytes, nonce: bytes, firmware: GpuFirmware) -> GpuReport:
     """The seed is the GPU: it gives the same identity under any firmware."""
-    measurements = firmware.measurements
-    firmware_id = hashlib.sha384(b"".join(measurements)).digest()
+    firmware_id = _firmware_id(firmware)
     key, chain_pem = _firmware_key(seed, firmware_id)
     request = GET_ALL_MEASUREMENTS_SIGNED + nonce + CERTIFICATE_SLOT
-    exchange = request + _response(measurements, _opaque_data(firmware, firmware_id))
+    exchange = request + _response(firmware.measurements, _opaque_data(firmware, firmware_id))
     r, s = decode_dss_signature(key.sign(exchange, ec.ECDSA(SHA384())))
     return GpuReport(
         architecture="HOPPER",
@@ -54,6 +58,11 @@ def signed_report(seed: bytes, nonce: bytes, firmware: GpuFirmware) -> GpuReport
         signed=exchange + r.to_bytes(48) + s.to_bytes(48),
         chain_pem=chain_pem,
     )
+
+
+@cache
+def _firmware_id(firmware: GpuFirmware) -> bytes:
+    return hashlib.sha384(b"".join(firmware.measurements)).digest()
 
 
 def _response(measurements: list[bytes], opaque_data: bytes) -> bytes:

@@ -49,6 +49,7 @@ class SimulatedGpus:
         self._load = 0.0
         self._joules = [0.0] * len(self._gpus)
         self._bad_nvlink_seconds = [0.0] * len(self._gpus)
+        self._totals: tuple[tuple[float, ...], tuple[float, int]] | None = None
         self._metered_at = time.monotonic()
         self._faults_changed = threading.Condition()
 
@@ -91,6 +92,17 @@ class SimulatedGpus:
         celsius = round(gpu_celsius(self._inlet.celsius, self.watts(gpu), gpu.index))
         return max(celsius, OVERHEATED_CELSIUS) if gpu.index in self.faults.overheats else celsius
 
+    def draw_and_hottest(self) -> tuple[float, int]:
+        """Watts and °C of them all. Each step of the facility asks, and they seldom change."""
+        faults, limits = self.faults, [module.power_limit_watts for module in self._modules]
+        causes = (self._load, self._inlet.celsius, faults.missing_gpu, *limits, *faults.overheats)
+        known = self._totals
+        if known is None or known[0] != causes:
+            gpus = self.installed
+            totals = sum(map(self.watts, gpus)), max(map(self.celsius, gpus))
+            known = self._totals = causes, totals
+        return known[1]
+
     def notice_faults(self) -> None:
         """Wakes a call that hangs, in case it no longer has to."""
         with self._faults_changed:
@@ -110,7 +122,7 @@ class SimulatedGpus:
         altered = gpu.index in self._state.faults.gpu_firmware_altered
         altered |= self._state.flaws.get("gpu") == "unexpected_measurements"
         firmware = GpuFirmware(vbios_version=self._state.firmware["gpu"], altered=altered)
-        return signed_report(self._blueprint.secret(f"GPU {gpu.serial}"), nonce, firmware)
+        return signed_report(self._blueprint.gpu_seed(gpu), nonce, firmware)
 
     def _meter(self) -> None:
         now = time.monotonic()

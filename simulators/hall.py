@@ -2,6 +2,8 @@
 
 import hmac
 import secrets
+import threading
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -13,6 +15,8 @@ from simulators.clock import FleetClock, InstantClock
 from simulators.control import ControlApi
 from simulators.facility import Facility
 from simulators.gateways import register_map, serve_modbus
+from simulators.gpu_attestation import certify_keys
+from simulators.gpu_firmware import GpuFirmware
 from simulators.host import Host
 from simulators.lab import host as lab
 from simulators.lab import qemu
@@ -75,7 +79,15 @@ def open_hall(options: HallOptions) -> Listeners:
     equipment = register_map(serve_modbus(facility, options.port), options.port)
     services = {"network_automation": network, "facility": equipment}
     publish(published, blueprints, services, instant=options.instant, lab=options.lab)
+    threading.Thread(target=_certify_gpus, args=[blueprints], name="factory", daemon=True).start()
     return listeners
+
+
+def _certify_gpus(blueprints: Sequence[Blueprint]) -> None:
+    """While the control plane starts. A GPU that is asked before its turn does it then."""
+    for plan in blueprints:
+        for gpu in plan.gpus if plan.gpus_report else ():
+            certify_keys(plan.gpu_seed(gpu), GpuFirmware())
 
 
 def _recall(options: HallOptions) -> tuple[bytes, list[str]]:

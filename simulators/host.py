@@ -45,13 +45,13 @@ class Host(Parts):
         if not (boot := self._boot):
             return STANDBY_WATTS
         chassis = CHASSIS_IDLE_WATTS + boot.gpus.load * (CHASSIS_PEAK_WATTS - CHASSIS_IDLE_WATTS)
-        return chassis + sum(map(boot.gpus.watts, boot.gpus.installed))
+        return chassis + boot.gpus.draw_and_hottest()[0]
 
     @property
     def hottest_gpu_celsius(self) -> float:
         if not (boot := self._boot):
             return self.inlet.celsius
-        return max(map(boot.gpus.celsius, boot.gpus.installed))
+        return boot.gpus.draw_and_hottest()[1]
 
     @property
     def _runs_a_system(self) -> bool:

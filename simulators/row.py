@@ -1,6 +1,7 @@
 """One row of racks: the heat that its servers give, and the cooling that takes it away."""
 
 import threading
+import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -47,8 +48,14 @@ class RowNow:
 
 class Row:
     def __init__(
-        self, hosts: Sequence[Host], clock: FleetClock, weather: Weather, saved: Mapping[str, Any]
+        self,
+        hosts: Sequence[Host],
+        clock: FleetClock,
+        weather: Weather,
+        saved: Mapping[str, Any],
+        seconds_between_looks: float = 0,
     ) -> None:
+        self._seconds_between_looks = seconds_between_looks
         self.faults = RowFaults(**saved.get("faults", {}))
         self.it_kwh: float = saved.get("it_kwh", 0.0)
         self.total_kwh: float = saved.get("total_kwh", 0.0)
@@ -71,7 +78,8 @@ class Row:
             self.total_kwh += kwh * heat.pue(self._weather.celsius)
             excess_watts = 1000 * (self._last.it_kw - self._last.cooling_kw) / len(self._hosts)
             self._inlet_celsius = heat.inlet_after(seconds, self._inlet_celsius, excess_watts)
-            self._last = self._look()
+            if time.monotonic() >= self._next_look_at:
+                self._last = self._look()
             return self._last
 
     def set_faults(self, faults: RowFaults) -> None:
@@ -91,6 +99,7 @@ class Row:
             }
 
     def _look(self) -> RowNow:
+        self._next_look_at = time.monotonic() + self._seconds_between_looks
         rack_kw: dict[int, float] = defaultdict(float)
         for host in self._hosts:
             host.inlet.celsius = self._inlet_celsius
