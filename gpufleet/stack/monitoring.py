@@ -139,8 +139,9 @@ class Monitoring:
         url = http_url(LOOPBACK, self._record.ports[name])
         command = Command(
             [executable, *where, f"--web.external-url={url}", *options],
-            environment={"GOMEMLIMIT": "2GiB", "GOGC": "50"},
+            environment={"GOMEMLIMIT": "2GiB"},
             directory=self._directory,
+            is_batch=True,
         )
         # They stop before the servers, whose silence they would otherwise report.
         self._supervisor.start(Service(name, Tier.WORKERS, partial(spawn, command)))

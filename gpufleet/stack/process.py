@@ -7,6 +7,7 @@ import signal
 import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -28,13 +29,18 @@ class Command:
     descriptors: Sequence[int] = ()
     umask: int = 0o077
     orphan_signal: signal.Signals = signal.SIGKILL
+    is_batch: bool = False
+    """It keeps its share of the CPU, but waits its turn on waking, which saves context switches."""
 
 
 def spawn(command: Command, log: Path) -> Process:
     """Call this from the main thread: the kernel signals the child when the calling thread ends."""
     launcher, account, prctl = os.getpid(), command.account, LIBC.prctl
 
-    def end_with_launcher() -> None:
+    def prepare_child() -> None:
+        if command.is_batch:
+            with suppress(OSError):
+                os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
         prctl(PR_SET_PDEATHSIG, int(command.orphan_signal))
         if os.getppid() != launcher:
             os._exit(1)
@@ -55,7 +61,7 @@ def spawn(command: Command, log: Path) -> Process:
                 extra_groups=[] if account else None,
                 pass_fds=command.descriptors,
                 umask=command.umask,
-                preexec_fn=end_with_launcher,
+                preexec_fn=prepare_child,
                 # Ctrl-C then reaches the launcher alone, which stops its children in order.
                 start_new_session=True,
             )

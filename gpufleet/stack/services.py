@@ -67,6 +67,7 @@ def worker(environment: Environment, queue: str, celery_app: str) -> Service:
         "--without-gossip --without-mingle --without-heartbeat",
         environment=_idle_for_at_most(WORKER_IDLE_SECONDS, environment),
     )
+    command = replace(command, is_batch=queue == "hardware")
     return Service(f"worker-{queue}", Tier.WORKERS, partial(spawn, command))
 
 
@@ -88,6 +89,7 @@ def simulator(
         *([f"--lab={state.lab}", f"--machines={record.lab_machines}"] if demo.lab else []),
         environment={"GPUFLEET_CLOCK_TOKEN": record.operator_token},
     )
+    command = replace(command, is_batch=True)
     is_ready = partial(_answers, f"{http_url(LOOPBACK, port)}/healthz")
     return Service("simulator", Tier.SERVERS, partial(spawn, command), is_ready)
 

@@ -7,6 +7,7 @@ from collections import Counter
 from contextlib import suppress
 
 import psutil
+import pytest
 import requests
 
 from gpufleet.stack.ports import free_port
@@ -44,6 +45,7 @@ def survivors(processes):
     return list(filter(is_alive, psutil.wait_procs(processes, timeout=5)[1]))
 
 
+@pytest.mark.slow
 def test_the_demo_outlives_its_processes_and_its_launcher_and_leaves_nothing_behind():
     with Demo("--nodes", 8, "--instant", "--speed", 3600, "--public") as demo:
         first = demo.access
