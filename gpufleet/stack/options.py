@@ -3,13 +3,15 @@
 import ipaddress
 import re
 from argparse import ArgumentParser, ArgumentTypeError
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, Self
 from urllib.parse import urlsplit
 
 from gpufleet.stack.ports import LOOPBACK
 from gpufleet.stack.record import DEFAULT_PORT
+from gpufleet.stack.state import default_state_directory
 
 PROCESSES = ("web", "worker-hardware", "worker-control", "beat")
 MOST_COPIES = 4  # Each takes up to 36 of the embedded Postgres's 200 connections.
@@ -44,6 +46,12 @@ class Options:
     database_url: str = field(default="", repr=False)
     redis_url: str = field(default="", repr=False)
     secret_key: str = field(default="", repr=False)
+
+    @classmethod
+    def of(cls, arguments: Mapping[str, Any], **own: Any) -> Self:
+        """From what `add_shared_arguments` parsed, and what the command sets itself."""
+        shared = {name: arguments[name] for name in ("port", "listen", "monitoring", "live_feeds")}
+        return cls(arguments["state_dir"] or default_state_directory(), **shared | own)
 
     def copies_of(self, process: str) -> int:
         return self.copies if process in (self.only or PROCESSES) else 0

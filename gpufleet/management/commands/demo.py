@@ -12,7 +12,6 @@ from gpufleet.stack.options import (
     between,
 )
 from gpufleet.stack.record import DEFAULT_NODES
-from gpufleet.stack.state import default_state_directory
 
 MOST_NODES = 4096
 
@@ -63,14 +62,4 @@ class Command(GpufleetCommand):
             chaos=options["chaos"] and not options["bare"],
             public=options["public"],
         )
-        launch(
-            Options(
-                state_directory=options["state_dir"] or default_state_directory(),
-                port=options["port"],
-                listen=options["listen"],
-                monitoring=options["monitoring"],
-                live_feeds=options["live_feeds"],
-                demo=demo,
-                copies=options["copies"],
-            )
-        )
+        launch(Options.of(options, demo=demo, copies=options["copies"]))

@@ -8,7 +8,6 @@ from gpufleet.lab import tenant_image
 from gpufleet.stack.launcher import launch
 from gpufleet.stack.options import DemoOptions, Options, add_shared_arguments, between
 from gpufleet.stack.record import DEFAULT_LAB_NODES
-from gpufleet.stack.state import default_state_directory
 
 MOST_NODES, MOST_MACHINES = 32, 4
 NODE_URL = "http://10.0.2.100"  # Where the machine's own network has the control plane.
@@ -64,15 +63,4 @@ class Command(GpufleetCommand):
             lab=True,
             machines=options["machines"],
         )
-        launch(
-            Options(
-                state_directory=options["state_dir"] or default_state_directory(),
-                port=options["port"],
-                listen=options["listen"],
-                monitoring=options["monitoring"],
-                live_feeds=options["live_feeds"],
-                node_url=NODE_URL,
-                report_url=NODE_URL,
-                demo=demo,
-            )
-        )
+        launch(Options.of(options, node_url=NODE_URL, report_url=NODE_URL, demo=demo))

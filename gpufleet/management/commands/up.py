@@ -13,7 +13,6 @@ from gpufleet.stack.options import (
     base_url,
     process_names,
 )
-from gpufleet.stack.state import default_state_directory
 
 SHARED_BY_MACHINES = ("DATABASE_URL", "REDIS_URL", "GPUFLEET_SECRET_KEY")
 
@@ -67,14 +66,11 @@ class Command(GpufleetCommand):
                     f"Give it that machine's {', '.join(missing)}."
                 )
         launch(
-            Options(
-                state_directory=options["state_dir"] or default_state_directory(),
-                port=options["port"],
-                listen=options["listen"],
+            Options.of(
+                options,
                 monitoring=options["monitoring"] and not options["only"],
                 copies=options["copies"],
                 only=options["only"],
-                live_feeds=options["live_feeds"],
                 url=options["url"] or "",
                 node_url=options["node_url"] or "",
                 report_url=options["report_url"] or "",
