@@ -1,5 +1,6 @@
 """What a benchmark is given: its size, its report, and a fresh demo whenever it asks for one."""
 
+import json
 import os
 import signal
 import subprocess
@@ -72,9 +73,26 @@ class Workbench:
             self.controls.sleep(POLL_SECONDS)
 
 
-def shell_command(code: str) -> list[str]:
-    """Runs Python with Django set up, in the environment of a stack."""
-    return [sys.executable, "-m", "gpufleet", "shell", "--no-imports", "-c", code]
+@contextmanager
+def frozen(state: StateDirectory, *names: str) -> Iterator[None]:
+    """The launcher would restart a process that had ended."""
+    processes = json.loads(state.access.read_bytes())["processes"]
+    for name in names:
+        os.kill(processes[name], signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        for name in names:
+            os.kill(processes[name], signal.SIGCONT)
+
+
+def run_python(state: StateDirectory, code: str) -> str:
+    """With Django set up on this stack. Gives the last line that it printed."""
+    command = [sys.executable, "-m", "gpufleet", "shell", "--no-imports", "-c", code]
+    run = subprocess.run(command, env=environment_for(state), capture_output=True, text=True)
+    if run.returncode:
+        raise CannotRun(f"The benchmark's own code failed:\n{run.stderr[-2000:].strip()}")
+    return run.stdout.strip().rpartition("\n")[2]
 
 
 def environment_for(state: StateDirectory) -> dict[str, str]:

@@ -1,8 +1,7 @@
 import json
-import subprocess
 
 from gpufleet.bench.registry import Benchmark
-from gpufleet.bench.workbench import Workbench, environment_for, shell_command
+from gpufleet.bench.workbench import Workbench, run_python
 from gpufleet.drills.report import Figure
 
 NODES = 1_280
@@ -18,9 +17,7 @@ METHOD = (
 def measure(bench: Workbench) -> None:
     with bench.stack("up", "--no-monitoring") as state:
         code = f"from gpufleet.bench.admin_queries import compare; compare({NODES}, {ROWS})"
-        command = shell_command(code)
-        printed = subprocess.check_output(command, env=environment_for(state))
-    few, many = json.loads(printed.splitlines()[-1])
+        few, many = json.loads(run_python(state, code))
     bench.report.figures += [
         Figure(f"{name}, {its['rows']:,} rows", its["queries"], "queries", few[name]["queries"])
         for name, its in sorted(many.items())

@@ -1,9 +1,6 @@
 import json
-import os
 import random
-import signal
 import statistics
-import subprocess
 import time
 from collections.abc import Callable
 from contextlib import closing
@@ -14,12 +11,13 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from gpufleet.bench.registry import Benchmark
-from gpufleet.bench.workbench import Workbench, environment_for, shell_command
+from gpufleet.bench.workbench import Workbench, frozen, run_python
 from gpufleet.drills.errors import DidNotCope
 from gpufleet.drills.report import Figure
 
 NODES, BOOKED = 1024, 32
 LISTS, GETS, BOOKINGS = 20, 1000, 20
+WORKERS = ("worker-hardware", "worker-control", "beat")
 METHOD = (
     f"The web server of `gpufleet up` is given rows for {NODES:,} available nodes, each with eight "
     "GPUs and eight ports. Every request has a token and a connection of its own, and is timed "
@@ -46,14 +44,9 @@ class Caller:
 
 
 def measure(bench: Workbench) -> None:
-    with bench.stack("up", "--no-monitoring") as state:
+    with bench.stack("up", "--no-monitoring") as state, frozen(state, *WORKERS):
         access = json.loads(state.access.read_bytes())
-        # These nodes have no hardware to deploy.
-        for name in ("worker-hardware", "worker-control", "beat"):
-            os.kill(access["processes"][name], signal.SIGSTOP)
-        code = f"from gpufleet.bench.idle_hall import fill; fill({NODES})"
-        command = shell_command(code)
-        token = subprocess.check_output(command, env=environment_for(state), text=True)
+        token = run_python(state, f"from gpufleet.bench.idle_hall import fill; fill({NODES})")
         operator, tenant = (Caller(access["url"], t) for t in (access["operator_token"], token))
 
         names, dice = _list(operator), random.Random(0)

@@ -1,14 +1,13 @@
 import json
 import random
 import statistics
-import subprocess
 import time
 from datetime import UTC, datetime, timedelta
 
 from apps.reservations.planning.spans import Span
 from gpufleet.bench import orders
 from gpufleet.bench.registry import Benchmark
-from gpufleet.bench.workbench import Workbench, environment_for, shell_command
+from gpufleet.bench.workbench import Workbench, run_python
 from gpufleet.drills.clients import Client
 from gpufleet.drills.errors import Refused
 from gpufleet.drills.report import Figure
@@ -31,8 +30,7 @@ def measure(bench: Workbench) -> None:
         bench.report.note(f"Filling a calendar of {nodes:,} nodes")
         with bench.stack("up", "--no-monitoring") as state:
             code = f"from gpufleet.bench.full_calendar import fill; fill({nodes}, {BOOKINGS})"
-            command = shell_command(code)
-            made = json.loads(subprocess.check_output(command, env=environment_for(state)))
+            made = json.loads(run_python(state, code))
             tenant = Client(
                 f"{json.loads(state.access.read_bytes())['url']}/api/v1/",
                 made["token"],

@@ -1,13 +1,9 @@
 import json
-import os
-import signal
-import subprocess
 
 from gpufleet.bench import old_hall
 from gpufleet.bench.history_readers import RUNS
 from gpufleet.bench.registry import Benchmark
-from gpufleet.bench.workbench import Workbench, environment_for, shell_command
-from gpufleet.drills.errors import CannotRun
+from gpufleet.bench.workbench import Workbench, frozen, run_python
 from gpufleet.drills.report import Figure
 
 MOST_SECONDS = {"route": 1, "tenant's route": 1, "admin list": 1, "tick": 0.5, "report": 5}
@@ -23,24 +19,13 @@ METHOD = (
 
 
 def measure(bench: Workbench) -> None:
-    with bench.stack("up", "--no-monitoring") as state:
+    with bench.stack("up", "--no-monitoring") as state, frozen(state, "beat"):
         bench.report.note("Writing a year's history")
         code = (
             "from gpufleet.bench import history_readers, old_hall; "
             "old_hall.fill(); history_readers.time_all()"
         )
-        command = shell_command(code)
-        beat = json.loads(state.access.read_text())["processes"]["beat"]
-        os.kill(beat, signal.SIGSTOP)
-        try:
-            run = subprocess.run(
-                command, env=environment_for(state), capture_output=True, text=True, check=False
-            )
-        finally:
-            os.kill(beat, signal.SIGCONT)
-    if run.returncode:
-        raise CannotRun(f"The year was not measured:\n{run.stderr[-2000:].strip()}")
-    found = json.loads(run.stdout.splitlines()[-1])
+        found = json.loads(run_python(state, code))
     bench.report.figures += [
         *(Figure(label, count, "rows") for label, count in found["rows"].items()),
         *(
