@@ -3,11 +3,12 @@
 import argparse
 import ctypes
 import logging
+import selectors
 import signal
 import sys
 from pathlib import Path
 
-from agent import installation
+from agent import installation, wakeup
 from agent.linux.host import open_agent
 from agent.linux.settings import BadSettings, read_settings
 
@@ -50,10 +51,14 @@ def main() -> int:
 def _serve(settings_file: Path) -> None:
     settings = read_settings(settings_file, ROOT)
     _release_freed_memory()
-    with open_agent(settings, ROOT) as server:
+    with open_agent(settings, ROOT) as server, selectors.DefaultSelector() as selector:
+        wakeup.on_signals(selector)
+        selector.register(server, selectors.EVENT_READ, server.handle_request)
         address, port = server.socket.getsockname()[:2]
         logger.info("Listening on %s port %s, in %s mode.", address, port, settings.mode)
-        server.serve_forever(poll_interval=60)
+        while True:
+            for key, _ in selector.select():
+                key.data()
 
 
 def _release_freed_memory() -> None:

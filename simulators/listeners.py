@@ -12,7 +12,7 @@ from functools import partial
 from io import BufferedReader
 from typing import Any, NoReturn
 
-from agent import workers
+from agent import wakeup, workers
 from agent.http import IDLE_SECONDS, App, Handler, Server
 
 logger = logging.getLogger(__name__)
@@ -44,6 +44,7 @@ class Listeners:
         self._selector.register(server, selectors.EVENT_READ, partial(self._accept, server))
 
     def serve_forever(self) -> NoReturn:
+        wakeup.on_signals(self._selector)
         while True:
             for key, _ in self._selector.select():
                 try:

@@ -7,6 +7,7 @@ from rest_framework.test import APIClient
 
 from apps.core import actions
 from apps.core.models import User
+from tests.signals import let_children_hear_ignored_signals
 from tests.small_hall import SmallHall
 
 pytest_plugins = ["tests.services", "tests.demo_urls"]
@@ -17,6 +18,10 @@ hypothesis.settings.register_profile(
     "untimed", deadline=None, derandomize=True, suppress_health_check=["too_slow"]
 )
 hypothesis.settings.load_profile("untimed")
+
+
+def pytest_configure():
+    let_children_hear_ignored_signals()
 
 
 def pytest_addoption(parser):

@@ -45,7 +45,7 @@ class SmallHall:
         return self
 
     def __exit__(self, *_):
-        self.process.terminate()
+        self.process.kill()
         self.process.wait()
         # Its last requests may still be in the database, and would deadlock with the clean-up.
         for _ in range(250):

@@ -11,6 +11,7 @@ from simulators.network_boot import StaysInFirmware, network_boot
 from simulators.site import Site
 from simulators.uptime import Uptime
 from tests.agent.stand_in import eventually, running_control_plane
+from tests.signals import terminate_through_another_thread
 
 QUOTE = {"nonce": "AAAA", "tenant_nonce": "", "pcrs": [0, 4]}
 ANY_ETAG = {"If-Match": "*"}
@@ -36,6 +37,13 @@ def test_a_new_hall_publishes_its_inventory_and_idles_on_no_thread_for_each_host
     eventually(lambda: psutil.Process(hall.process.pid).num_threads() == STANDING_THREADS)
     hall.process.terminate()
     assert hall.process.wait(10) == 0
+
+
+def test_it_stops_whichever_thread_gets_the_signal(hall):
+    hall.start()
+    hall.truth()
+    terminate_through_another_thread(hall.process)
+    assert hall.process.wait(30) == 0
 
 
 def test_a_tenant_writes_to_the_disks_and_only_an_erase_removes_it(hall, plane):

@@ -15,6 +15,7 @@ from django.core.management import call_command
 from apps.core.commands import BadInput
 from tests.agent.linux.tree import run_vendor_data
 from tests.agent.stand_in import call, eventually
+from tests.signals import terminate_through_another_thread
 
 BARE_PYTHON = [sys.executable, "-I", "-S"]
 CHECKOUT = Path(__file__).parents[3]
@@ -42,8 +43,10 @@ def running(archive, plane, folder, **environment):
         try:
             check_in = eventually(lambda: plane.check_ins)[0]
             yield f"http://{check_in['address']}:{check_in['port']}"
+            terminate_through_another_thread(agent)
+            agent.wait(30)
         finally:
-            agent.terminate()
+            agent.kill()
             (folder / "log").write_text(agent.communicate()[1])
     assert agent.returncode == 0
 
