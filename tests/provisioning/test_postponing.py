@@ -43,6 +43,8 @@ def test_a_postponed_node_waits_for_days_and_holds_up_no_other(hall):
     actions.provision([hall.node(number).name for number in (1, 2, 3)], actor="test")
     hall.run_until(lambda: Node.objects.filter(state="available").count() == 2)
     assert verdicts(hall.node(1))["nccl-pair"] == "pass"
+    # Nobody waited for it, so it may still be booting.
+    hall.run_until(lambda: "dear" in hall.node(3).waiting_for)
 
     let_pass(days=2)
     actions.wake(late)
